@@ -1,0 +1,187 @@
+//! Committed changes, as `subscribe` and `listHistory` give them.
+
+use crate::*;
+
+/// The method of the notifications that carry a subscription's changes.
+pub const CHANGE_NOTIFICATION: &str = "change";
+pub const UNSUBSCRIBE: &str = "unsubscribe";
+
+#[apply(params!)]
+#[derive(Default)]
+pub struct Subscribe {
+    /// Only this goal's changes.
+    pub goal: Option<GoalId>,
+    /// Start after this cursor. Default: now.
+    pub after: Option<u64>,
+}
+
+#[apply(params!)]
+pub struct ListHistory {
+    pub goal: GoalId,
+    /// Only changes before this cursor. Default: the newest.
+    pub before: Option<u64>,
+    /// Default 100, at most 1,000.
+    pub limit: Option<u32>,
+}
+
+#[apply(wire!)]
+pub struct History {
+    /// Oldest first.
+    #[serde_with(skip_apply)]
+    pub items: Vec<Change>,
+    /// Pass as `before` for the page of older changes. Null if there are none.
+    #[serde_with(skip_apply)]
+    pub cursor: Option<u64>,
+}
+
+#[apply(wire!)]
+pub struct Change {
+    /// Its place in the daemon's log.
+    pub cursor: u64,
+    /// Absent for the daemon's own holds and budget.
+    pub goal: Option<GoalId>,
+    /// Its place among that goal's changes.
+    pub revision: u64,
+    pub at: Time,
+    pub by: Actor,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+#[apply(wire!)]
+#[serde(tag = "kind")]
+pub enum What {
+    GoalCreated {
+        objective: String,
+    },
+    GoalUpdated {
+        fields: Vec<String>,
+    },
+    BaselineTaken {
+        files: u64,
+    },
+    GoalClosed,
+    GoalCancelled,
+    GoalReopened,
+    GoalDeleted,
+    Paused {
+        agent: Option<AgentId>,
+    },
+    Resumed {
+        agent: Option<AgentId>,
+    },
+    AgentRegistered {
+        agent: AgentId,
+    },
+    AgentRemoved {
+        agent: AgentId,
+    },
+    CardAdded {
+        card: CardId,
+        class: CardClass,
+        text: String,
+    },
+    CardUpdated {
+        card: CardId,
+    },
+    CardClosed {
+        card: CardId,
+        status: CardStatus,
+        decision: Option<GateDecision>,
+        choice: Option<String>,
+        reason: Option<String>,
+        superseded_by: Option<CardId>,
+    },
+    CardDue {
+        card: CardId,
+    },
+    MonitorObserved {
+        card: CardId,
+        value: String,
+        changed: bool,
+    },
+    MonitorStale {
+        card: CardId,
+    },
+    ProbeFailed {
+        card: CardId,
+        error: String,
+    },
+    TurnStarted {
+        turn: TurnId,
+        agent: AgentId,
+        route: Route,
+        reason: Reason,
+        card: Option<CardId>,
+    },
+    TurnRenewed {
+        agent: AgentId,
+        expires_at: Time,
+    },
+    TurnChecking {
+        agent: AgentId,
+    },
+    TurnEnded(Box<TurnReport>),
+    DirectionStated {
+        direction: String,
+    },
+    NoFollowup {
+        reason: String,
+    },
+    AcceptanceFailed {
+        failure: Failure,
+    },
+    HeartbeatRecorded {
+        agent: AgentId,
+    },
+    ScheduleAcknowledged {
+        agent: AgentId,
+    },
+    OwnerTold {
+        about: NoticeKind,
+        text: String,
+    },
+    SharedBudgetSet {
+        budget: Option<Budget>,
+    },
+    SharedBudgetCharged,
+    AccountHeld {
+        account: Key,
+        until: Time,
+    },
+    AccountProbed {
+        account: Key,
+    },
+    AccountReleased {
+        account: Key,
+    },
+    /// A kind that is newer than this client.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(words!)]
+pub enum NoticeKind {
+    Gate,
+    Blocker,
+    UserAction,
+    Stall,
+    Idle,
+    BudgetSpent,
+    CapabilityMissing,
+    ProbeFailing,
+    Closed,
+}
+
+/// What the notification command reads on stdin, and what the webhook receives.
+#[apply(wire!)]
+pub struct Notification {
+    /// The same on every retry.
+    pub id: String,
+    pub kind: NoticeKind,
+    pub goal: GoalId,
+    pub card: Option<CardId>,
+    pub at: Time,
+    pub text: String,
+}

@@ -1,0 +1,103 @@
+//! The table of methods. The daemon's handlers, the client's calls and the OpenRPC document all follow from it.
+
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::*;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Changes nothing, so it can always be sent again.
+    Read,
+    /// Also takes `idempotency_key`, under which it can be sent again.
+    Write,
+    /// Starts or stops a process, so it is never sent again.
+    Once,
+}
+
+/// Implemented by each method's params.
+pub trait Method: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    const NAME: &'static str;
+    const ACCESS: Access;
+    const SUMMARY: &'static str;
+    type Result: Serialize + DeserializeOwned + JsonSchema + Clone + Send + 'static;
+}
+
+/// Something to do for every method.
+pub trait Visitor {
+    fn visit<M: Method>(&mut self);
+}
+
+macro_rules! methods {
+    ($($access:ident $name:literal $params:ident -> $result:ty, $summary:literal;)*) => {
+        $(impl Method for $params {
+            const NAME: &'static str = $name;
+            const ACCESS: Access = Access::$access;
+            const SUMMARY: &'static str = $summary;
+            type Result = $result;
+        })*
+
+        pub fn visit_methods(visitor: &mut impl Visitor) {
+            $(visitor.visit::<$params>();)*
+        }
+
+        /// How a method may be retried, if there is one of this name.
+        pub fn access_of(method: &str) -> Option<Access> {
+            match method {
+                $($name => Some(Access::$access),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+methods! {
+    Read "ping" Ping -> Empty, "Answers without touching the engine.";
+    Read "initialize" Initialize -> Initialized, "Names the client and, with the key, makes the connection the owner's.";
+    Read "getDaemon" GetDaemon -> DaemonView, "The daemon's process, shared budget, holds and outbox.";
+    Write "setSharedBudget" SetSharedBudget -> Empty, "Sets or removes the budget across all goals. Owner only.";
+    Write "releaseHold" ReleaseHold -> Empty, "Lifts the hold on a provider account. Owner only.";
+    Once "shutdown" Shutdown -> Empty, "Stops the daemon cleanly. Owner only.";
+
+    Write "createGoal" CreateGoal -> GoalCreated, "Creates a goal. An agent's starts behind a global gate.";
+    Write "updateGoal" UpdateGoal -> Written, "Changes or moves a goal. Owner only.";
+    Write "cancelGoal" CancelGoal -> Written, "Ends a goal's turns and cancels its cards. Owner only.";
+    Write "deleteGoal" DeleteGoal -> Written, "Erases a goal and its history. Owner only.";
+    Write "pauseGoal" PauseGoal -> Written, "Pauses a goal or one of its agents.";
+    Write "resumeGoal" ResumeGoal -> Written, "Lifts a pause, and clears streaks and backoff. Owner only.";
+    Read "listGoals" ListGoals -> GoalList, "All goals, or those of one project.";
+    Read "getGoal" GetGoal -> GoalView, "A goal with its ledgers, agents and open questions.";
+    Write "addAgent" AddAgent -> Written, "Registers an agent, or changes one. Owner only.";
+    Write "removeAgent" RemoveAgent -> Written, "Removes an agent and ends its turn. Owner only.";
+    Once "tryCheck" TryCheck -> CheckResult, "Runs a check once and records nothing. Owner only.";
+
+    Write "addTodo" AddTodo -> CardAdded, "Adds a todo, user action or blocker.";
+    Write "addTodos" AddTodos -> CardsAdded, "Adds a plan, all or nothing.";
+    Write "updateTodo" UpdateTodo -> CardAdded, "Changes a todo. Only the owner may loosen a restriction.";
+    Write "supersedeTodo" SupersedeTodo -> CardAdded, "Replaces a todo with one that takes over its restrictions.";
+    Write "closeCard" CloseCard -> Written, "Closes a card without a receipt.";
+    Read "listTodos" ListTodos -> CardPage, "Cards of all classes, oldest first.";
+    Read "getCard" GetCard -> Card, "One card, open or closed.";
+    Write "addGate" AddGate -> CardAdded, "Asks the owner a question that holds a scope.";
+    Write "resolveGate" ResolveGate -> Written, "Approves or rejects a gate. Owner only.";
+    Read "listQuestions" ListQuestions -> CardPage, "Open gates, blockers and user actions, oldest first.";
+    Write "addMonitor" AddMonitor -> CardAdded, "Watches something outside, by a probe or by an agent.";
+    Write "pokeMonitor" PokeMonitor -> Written, "Makes a monitor due now, or records its result.";
+    Write "addRecurring" AddRecurring -> CardAdded, "Adds a todo at each occurrence of a cron expression.";
+
+    Read "shouldRun" ShouldRun -> Decision, "The decision for an agent. Writes nothing.";
+    Read "wait" Wait -> Decision, "The decision, as soon as the agent should run or the goal ends, or at the timeout.";
+    Read "explain" Explain -> Explanation, "Which rule holds a goal's agents or a card, and what would lift it.";
+    Write "heartbeat" Heartbeat -> Decision, "The decision with a schedule for the host's own timer.";
+    Write "ackSchedule" AckSchedule -> Written, "Confirms that the host applied the latest schedule proposal.";
+
+    Write "claim" Claim -> Claimed, "Starts a turn, if the decision admits one.";
+    Read "getTurn" GetTurn -> HeldTurn, "The agent's live turn and its envelope.";
+    Write "renew" Renew -> Lease, "Extends a lease by its length, up to the turn limit.";
+    Write "release" Release -> Written, "Ends a turn without a receipt.";
+    Write "submitReceipt" SubmitReceipt -> Settled, "Reports a turn. The daemon runs its checks first.";
+    Once "runTurn" RunTurn -> TurnRun, "Runs one turn with a command as its host. Owner only.";
+
+    Read "listHistory" ListHistory -> History, "A page of a goal's changes, from the newest back.";
+    Read "subscribe" Subscribe -> u64, "Streams committed changes as `change` notifications. Returns the subscription's id.";
+}
