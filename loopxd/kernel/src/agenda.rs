@@ -1,0 +1,207 @@
+//! What the daemon should be doing for a goal, and when it should look again.
+//!
+//! The agenda is derived from the state, not announced by events. The daemon starts what is on it and ends what is
+//! not, so a restart, a pause and a changed check all take the same path.
+
+use std::task::Poll;
+
+use loopx_proto::{
+    AgentId, Argv, CardId, Decision, Dur, Host, Key, Outcome, QuotaState, Reason, Receipt, Time, TurnId,
+};
+
+use crate::{
+    Manifest, Result, View,
+    decision::Match,
+    state::{Card, Life, Trust, Turn},
+};
+
+/// Probes of one goal that run at once.
+const PROBES_AT_ONCE: usize = 64;
+/// Nothing tells the daemon that a missing project directory is back, so it looks this often.
+const HEALTH_RECHECK: Dur = Dur::seconds(5);
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Agenda {
+    pub jobs: Vec<Job>,
+    /// The goal's next deadline.
+    pub wake_at: Option<Time>,
+    /// A hosted agent is throttled, so a change in another goal may let it run.
+    pub throttled: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Job {
+    /// Claim and run one turn for this agent.
+    Turn(AgentId),
+    Verify(Verification),
+    Probe(Probe),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    /// The receipt of the turn that started at this revision.
+    Turn(u64),
+    /// Closure, of the work as it stood at this revision.
+    Closing(u64),
+}
+
+/// Compare the protected paths with the baseline, and run the checks in order.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Verification {
+    pub subject: Subject,
+    pub directory: String,
+    pub protected: Vec<String>,
+    pub baseline: Manifest,
+    pub checks: Vec<Argv>,
+    pub limit: Dur,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Probe {
+    pub monitor: CardId,
+    pub due: Time,
+    pub directory: String,
+    pub argv: Argv,
+    pub limit: Dur,
+}
+
+impl Agenda {
+    fn wake(&mut self, at: impl IntoIterator<Item = Time>) {
+        self.wake_at = self.wake_at.into_iter().chain(at).min();
+    }
+}
+
+impl View<'_> {
+    pub fn agenda(&self) -> Agenda {
+        let (goal, now) = (self.goal, self.outside.now);
+        let mut agenda = Agenda::default();
+        if goal.life != Life::Open || goal.is_damaged() {
+            return agenda;
+        }
+        agenda.wake(goal.turns.values().filter(|turn| turn.filed.is_none()).map(|turn| turn.expires_at));
+        agenda.wake(goal.next_timer().into_iter().chain(goal.idle_at()));
+        if !self.outside.project_present {
+            agenda.wake([now + HEALTH_RECHECK]);
+            return agenda;
+        }
+        agenda.jobs.extend(self.verifications().map(Job::Verify));
+
+        if self.goal_pause().is_none() && goal.approved {
+            let due = goal.index.probes.iter().take_while(|(due, _)| *due <= now).take(PROBES_AT_ONCE);
+            agenda.jobs.extend(due.filter_map(|&(due, monitor)| self.probe(monitor, due)).map(Job::Probe));
+            agenda.wake(goal.index.probes.range((now + Dur(1), CardId(0))..).next().map(|&(due, _)| due));
+        }
+        for (id, _) in goal.agents.iter().filter(|(_, agent)| agent.profile.host.is_some()) {
+            let Ok(matched) = self.asker(id, &[]).map(|asker| asker.decide()) else { continue };
+            let told = matched.reason == Reason::CapabilityMissing && goal.told.missing_capability == matched.card;
+            if matched.should_run() && !told {
+                agenda.jobs.push(Job::Turn(id.clone()));
+            }
+            agenda.throttled |= is_throttled(&matched);
+            agenda.wake(self.changes_by_itself(&matched));
+        }
+        agenda
+    }
+
+    /// For `wait`: the decision if the wait is over. Otherwise `again` gets the time to ask again, if it has one.
+    pub fn awaited(&self, agent: &AgentId, capabilities: &[Key], again: &mut Agenda) -> Poll<Result<Decision>> {
+        let asker = self.asker(agent, capabilities)?;
+        let matched = asker.decide();
+        if matches!(matched.state, QuotaState::Eligible | QuotaState::Terminal) {
+            return Poll::Ready(Ok(asker.render(&matched)));
+        }
+        again.throttled |= is_throttled(&matched);
+        again.wake(self.changes_by_itself(&matched));
+        Poll::Pending
+    }
+
+    /// When a decision changes with no event to mark it.
+    fn changes_by_itself(&self, matched: &Match) -> Option<Time> {
+        match matched.state {
+            QuotaState::Throttled => matched.resume.as_ref()?.at,
+            QuotaState::BlockedHealth if !self.goal.is_damaged() => Some(self.outside.now + HEALTH_RECHECK),
+            _ => None,
+        }
+    }
+
+    fn probe(&self, monitor: CardId, due: Time) -> Option<Probe> {
+        let charter = &self.goal.charter;
+        let argv = runnable_command(self.goal.cards.get(&monitor)?)?;
+        Some(Probe {
+            monitor,
+            due,
+            directory: charter.project.directory.clone(),
+            argv,
+            limit: charter.policy.probe_limit,
+        })
+    }
+
+    pub(crate) fn verifications(&self) -> impl Iterator<Item = Verification> {
+        let filed = self.goal.turns.values().filter_map(|turn| {
+            let receipt = turn.filed.as_ref()?;
+            // What it was filed for may have been removed since. An empty job then concludes it.
+            Some(
+                self.turn_verification(turn, receipt)
+                    .unwrap_or_else(|| self.verification(Subject::Turn(turn.revision), None, Vec::new())),
+            )
+        });
+        filed.chain(self.goal.is_closing().then(|| self.closing_verification()).flatten())
+    }
+
+    /// What has to be verified before this receipt can be accepted, if anything.
+    pub(crate) fn turn_verification(&self, turn: &Turn, receipt: &Receipt) -> Option<Verification> {
+        let completed =
+            turn.delivers().filter(|_| receipt.outcome == Outcome::Done).and_then(|id| self.goal.cards.get(&id));
+        let check = completed.filter(|card| !self.goal.holds_back(card)).and_then(runnable_command);
+        let needed = check.is_some() || !self.goal.charter.protected.is_empty();
+        needed.then(|| {
+            self.verification(Subject::Turn(turn.revision), turn.workspace.as_ref(), check.into_iter().collect())
+        })
+    }
+
+    /// What has to be verified before the goal can close, if anything.
+    pub(crate) fn closing_verification(&self) -> Option<Verification> {
+        let charter = &self.goal.charter;
+        let checks: Vec<_> = charter.acceptance.iter().filter_map(|criterion| criterion.check.clone()).collect();
+        let needed = !checks.is_empty() || !charter.protected.is_empty();
+        needed.then(|| self.verification(Subject::Closing(self.goal.marks.work), None, checks))
+    }
+
+    fn verification(&self, subject: Subject, workspace: Option<&String>, checks: Vec<Argv>) -> Verification {
+        let charter = &self.goal.charter;
+        Verification {
+            subject,
+            directory: workspace.unwrap_or(&charter.project.directory).clone(),
+            protected: charter.protected.clone(),
+            baseline: self.goal.baseline.clone(),
+            checks,
+            limit: charter.policy.check_limit,
+        }
+    }
+
+    /// The daemon is verifying this turn's receipt, or the closure that followed from it.
+    pub fn is_checking(&self, turn: &TurnId) -> bool {
+        match self.goal.live_turn(turn.revision) {
+            Some((_, turn)) => turn.filed.is_some(),
+            None => self.goal.is_closing() && self.goal.marks.last_turn == turn.revision,
+        }
+    }
+
+    /// The turn is live and has not reported, so its host may go on running.
+    pub fn is_running(&self, turn: &TurnId) -> bool {
+        self.goal.live_turn(turn.revision).is_some_and(|(_, turn)| turn.filed.is_none())
+    }
+
+    pub fn host(&self, agent: &AgentId) -> Option<Host> {
+        self.goal.agents.get(agent)?.profile.host.clone()
+    }
+}
+
+/// A daemon-wide limit of 0 pauses, so a pause may also be lifted from outside the goal.
+fn is_throttled(matched: &Match) -> bool {
+    matches!(matched.state, QuotaState::Throttled | QuotaState::Paused)
+}
+
+fn runnable_command(card: &Card) -> Option<Argv> {
+    card.spec.command().filter(|check| check.trust != Trust::Proposed).map(|check| check.argv.clone())
+}

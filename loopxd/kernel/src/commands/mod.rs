@@ -1,0 +1,28 @@
+//! One implementation of [`crate::Command`] for each thing that can happen to a goal.
+
+/// The `goal` method of a command, given the path to its goal's id.
+macro_rules! goal_is {
+    ($($field:ident).+) => {
+        fn goal(&self) -> &loopx_proto::GoalId {
+            &self.$($field).+
+        }
+    };
+}
+
+mod agent;
+mod gate;
+mod goal;
+mod heartbeat;
+mod monitor;
+mod receipt;
+mod shared;
+mod todo;
+mod turn;
+mod verify;
+
+pub use gate::Answer;
+pub use goal::{Amend, Create, Restart, Tick};
+pub use monitor::Probed;
+pub use shared::SharedCommand;
+pub use turn::{Admit, HostFailure, HostFault, Interrupt};
+pub use verify::{Finding, Verified};

@@ -1,0 +1,362 @@
+//! Receipts: checking one, journalling it while the daemon verifies it, and judging what it achieved.
+
+use loopx_proto::{
+    Actor, AgentId, BlockedOn, Blocker, CardId, CardStatus, Dur, Ending, ErrorCode, Failure, FailureKind, GatePurpose,
+    Key, LimitKind, NewGate, Outcome, ProviderLimit, Reason, Receipt, ReceiptStatus, Refusal, Route, Scope, Settled,
+    Standing, SubmitReceipt, TodoTerms, Verdict, limits,
+};
+
+use crate::{
+    Command, Digest, EndedTurn, Event, Goal, Lookups, Result, SharedEvent, Tx,
+    draft::{Draft, named_in, sorted},
+    state::{Card, Closing, Cover, Shelf, Spec, Trust, Turn},
+    text, validate,
+};
+
+/// Without a known reset time a hold starts here, and doubles with each limit in a row.
+const FIRST_HOLD: Dur = Dur::minutes(1);
+const LONGEST_HOLD: Dur = Dur::hours(4);
+
+impl Command for SubmitReceipt {
+    type Reply = Settled;
+    goal_is!(turn.goal);
+
+    fn lookups(&self, goal: &Goal) -> Lookups {
+        match goal.live_turn(self.turn.revision) {
+            Some(_) => lookups(&self.receipt),
+            None => Lookups { cards: Vec::new(), turn: Some(self.turn.revision) },
+        }
+    }
+
+    fn on_replay(reply: &mut Settled) {
+        reply.replayed = true;
+    }
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<Settled> {
+        tx.by = Actor::Agent;
+        let receipt = normalized(self.receipt)?;
+        let conflict = || {
+            Refusal::new(ErrorCode::IdempotencyConflict, format!("turn {} already has another receipt", self.turn))
+                .hint("A turn has one receipt. Claim a new turn to report more.")
+        };
+        if let Some(ended) = &tx.archive.turn
+            && let (Some(digest), Ending::Accepted | Ending::Rejected) = (ended.digest, ended.report.ending)
+        {
+            let same = digest == Digest::of_json(&receipt);
+            return if same { settled(tx, &ended.report.agent, Some(ended), true) } else { Err(conflict()) };
+        }
+        let (agent, turn) = tx.goal().holder(&self.turn)?;
+        if let Some(filed) = &turn.filed {
+            return if **filed == receipt { settled(tx, &agent, None, true) } else { Err(conflict()) };
+        }
+
+        require_substance(tx.goal(), &agent, turn, &receipt)?;
+        let plan = Plan::of(tx, &agent, turn, &receipt)?;
+        let must_verify = tx.view().turn_verification(turn, &receipt).is_some();
+        let account = tx.goal().agents[&agent].account(&agent);
+        let limit = receipt.provider_limit.clone();
+        let signed_out = limit.as_ref().is_some_and(|limit| limit.kind == Some(LimitKind::Authentication));
+        if let Some(limit) = limit.filter(|_| !signed_out) {
+            hold_account(tx, account.clone(), &limit);
+        }
+        if must_verify {
+            tx.emit(Event::ReceiptFiled { agent: agent.clone(), receipt: Box::new(receipt) });
+        } else {
+            conclude(tx, &agent, &receipt, plan, false);
+        }
+        if signed_out {
+            let question =
+                format!("{agent} could not sign in to its provider (account {account}). Sign in, then approve.");
+            tx.open_gate(Cover::Agent(agent.clone()), GatePurpose::Authentication, &question);
+        }
+        let ended = tx.just_ended().cloned();
+        tx.settle();
+        settled(tx, &agent, ended.as_ref(), false)
+    }
+}
+
+pub(super) fn lookups(receipt: &Receipt) -> Lookups {
+    let parked_on = receipt.blocked_on.iter().flat_map(|blocked| &blocked.after).filter_map(|card| card.id());
+    Lookups::cards(receipt.successors.iter().flat_map(|todo| named_in(&todo.terms)).chain(parked_on))
+}
+
+fn settled(tx: &Tx<'_>, agent: &AgentId, ended: Option<&EndedTurn>, replayed: bool) -> Result<Settled> {
+    let report = ended.map(|ended| &ended.report);
+    let status = match report {
+        Some(report) if report.ending == Ending::Rejected => ReceiptStatus::Rejected,
+        Some(report) if !tx.view().is_checking(&report.turn) => ReceiptStatus::Accepted,
+        _ => ReceiptStatus::Checking,
+    };
+    Ok(Settled {
+        status,
+        replayed,
+        slot_spent: report.is_some_and(|report| report.verdict == Verdict::Progress),
+        verdict: report.map(|report| report.verdict),
+        failure: report.and_then(|report| report.failure.clone()),
+        created: ended.map(|ended| ended.created.clone()).unwrap_or_default(),
+        note: ended.and_then(|ended| ended.note.clone()),
+        next: tx.view().decision(agent, &[])?,
+    })
+}
+
+/// Checks sizes, and drops the blanks that structured model output fills unused fields with.
+fn normalized(mut receipt: Receipt) -> Result<Receipt> {
+    receipt.summary = validate::remark("summary", receipt.summary)?;
+    receipt.direction = validate::remark("direction", receipt.direction)?;
+    receipt.no_followup = validate::remark("no_followup", receipt.no_followup)?;
+    receipt.fingerprint = validate::remark("fingerprint", receipt.fingerprint)?;
+    receipt.blocked_on.take_if(|blocked| *blocked == BlockedOn::default());
+    validate::references("evidence", &receipt.evidence, limits::EVIDENCE_REFS)?;
+    validate::count("gates", &receipt.gates, limits::LIST)?;
+    validate::money("usage.cost_usd", receipt.usage.as_ref().and_then(|usage| usage.cost_usd))?;
+    Ok(receipt)
+}
+
+/// An outcome must come with what backs it.
+fn require_substance(goal: &Goal, agent: &AgentId, turn: &Turn, receipt: &Receipt) -> Result<()> {
+    let claims_work = matches!(receipt.outcome, Outcome::Done | Outcome::Progress);
+    if claims_work && turn.route == Route::Deliver && receipt.evidence.is_empty() {
+        return Err(Refusal::invalid(format!("evidence: `{}` on a delivery needs some", receipt.outcome))
+            .hint("Give short references such as commit:3f2a, pr:41 or test:parser."));
+    }
+    if claims_work && turn.route == Route::Observe && receipt.fingerprint.is_none() {
+        return Err(Refusal::invalid("fingerprint: an observation needs one")
+            .hint("Give a short text that is the same whenever nothing has changed."));
+    }
+    if receipt.outcome != Outcome::Blocked && receipt.blocked_on.is_some() {
+        return Err(Refusal::invalid("blocked_on: only the outcome `blocked` takes it"));
+    }
+    let named = receipt.blocked_on.is_some() || !receipt.gates.is_empty() || receipt.provider_limit.is_some();
+    if receipt.outcome == Outcome::Blocked && !named && !is_parked(goal, agent, turn) {
+        return Err(Refusal::invalid("blocked_on: `blocked` must name what it waits for")
+            .hint("Give `after`, `resume_at`, `pool`, a `gate` or a `blocker`; otherwise report `no_progress`."));
+    }
+    Ok(())
+}
+
+/// Something other than the lease keeps this agent from going straight back to the same work.
+fn is_parked(goal: &Goal, agent: &AgentId, turn: &Turn) -> bool {
+    let card = turn.card.and_then(|id| goal.cards.get(&id));
+    goal.index.gates.has(&Cover::Global)
+        || goal.index.gates.has(&Cover::Agent(agent.clone()))
+        || card.is_some_and(|card| {
+            goal.standing_unleased(card) != Standing::Ready || card.terms().is_some_and(|terms| terms.pool != turn.pool)
+        })
+}
+
+impl Goal {
+    /// A todo that gained a gate, decision or dependency in mid-turn cannot be completed past it.
+    pub(crate) fn holds_back(&self, card: &Card) -> bool {
+        let undecided =
+            card.terms().is_some_and(|terms| terms.decisions.iter().any(|key| !self.decisions.contains_key(key)));
+        undecided || !matches!(self.standing_unleased(card), Standing::Ready | Standing::WaitingForTime)
+    }
+}
+
+fn hold_account(tx: &mut Tx<'_>, account: Key, limit: &ProviderLimit) {
+    let hold = tx.view().shared.holds.get(&account);
+    let stated =
+        limit.resets_at.map(|wall| tx.outside.log_time(wall)).or(limit.retry_after.map(|wait| tx.now() + wait));
+    let until = match (stated.filter(|&time| time > tx.now()), hold) {
+        (Some(stated), _) => stated,
+        // A turn that was already running when the limit struck says nothing new.
+        (None, Some(hold)) if hold.probing.is_none() && hold.until > tx.now() => return,
+        (None, hold) => tx.now() + FIRST_HOLD.doubled(hold.map_or(0, |hold| hold.strikes), LONGEST_HOLD),
+    };
+    tx.emit_shared(SharedEvent::Held { account, until });
+}
+
+/// The cards that a receipt would add or change, checked but not yet applied.
+pub(super) struct Plan {
+    events: Vec<Event>,
+    created: Vec<CardId>,
+}
+
+impl Plan {
+    pub(super) fn of(tx: &Tx<'_>, agent: &AgentId, turn: &Turn, receipt: &Receipt) -> Result<Self> {
+        let mut draft = tx.draft().by(Actor::Agent);
+        draft.add_all(receipt.successors.clone()).map_err(|refusal| within("successors", refusal))?;
+        for gate in &receipt.gates {
+            let (_, cover) = draft.add_gate(gate.clone()).map_err(|refusal| within("gates", refusal))?;
+            if receipt.outcome == Outcome::Done && turn.delivers().is_some_and(|id| cover == Cover::Card(id)) {
+                return Err(Refusal::invalid("gates: a gate cannot hold the todo that this receipt completes")
+                    .hint("Report `blocked`, or scope the gate to a successor such as \"#1\"."));
+            }
+        }
+        if let Some(blocked_on) = receipt.blocked_on.clone() {
+            let card = turn.card.and_then(|id| tx.goal().cards.get(&id));
+            park(&mut draft, agent, card, blocked_on).map_err(|refusal| within("blocked_on", refusal))?;
+        }
+        Ok(Self { created: draft.created(), events: draft.finish()? })
+    }
+}
+
+fn within(field: &str, refusal: Refusal) -> Refusal {
+    Refusal { message: format!("{field}: {}", refusal.message), ..refusal }
+}
+
+fn park(draft: &mut Draft<'_>, agent: &AgentId, card: Option<&Card>, on: BlockedOn) -> Result<()> {
+    let mut new_cards = Vec::new();
+    if let Some(gate) = on.gate {
+        let own = card.map_or_else(|| Scope::Agent(agent.clone()), |card| Scope::Todo(card.id.into()));
+        let scope = gate.scope.unwrap_or(own);
+        let (id, cover) = draft.add_gate(NewGate { question: gate.question, options: gate.options, scope })?;
+        let holds_it = match &cover {
+            Cover::Global => true,
+            Cover::Agent(covered) => covered == agent,
+            Cover::Card(covered) => card.is_some_and(|card| card.id == *covered),
+            Cover::Decision(key) => card.and_then(Card::terms).is_some_and(|terms| terms.decisions.contains(key)),
+        };
+        new_cards.extend((!holds_it).then_some(id));
+    }
+    if let Some(Blocker::Text(text) | Blocker::Card { text }) = on.blocker {
+        new_cards.push(draft.add(text, Spec::Blocker)?);
+    }
+    let Some((id, old)) = card.and_then(|card| Some((card.id, card.terms()?))) else {
+        if on.after.is_empty() && on.resume_at.is_none() && on.pool.is_none() {
+            return Ok(());
+        }
+        return Err(Refusal::invalid("this turn has no todo to park").hint("Add a successor that waits instead."));
+    };
+    let pool = on.pool.filter(|_| old.pool.is_none()).map(Some);
+    let mut terms = draft.terms(old, TodoTerms { resume_at: on.resume_at.map(Some), pool, ..TodoTerms::default() })?;
+    terms.resume_at = terms.resume_at.max(old.resume_at);
+    terms.after = sorted(terms.after.into_iter().chain(new_cards));
+    draft.wait_for(&mut terms, &on.after)?;
+    if terms != *old {
+        draft.set_terms(id, old, terms, None, None);
+    }
+    Ok(())
+}
+
+pub(super) fn reject(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, verdict: Verdict, failure: Failure) {
+    tx.end_turn(tx.ended(agent, Ending::Rejected, verdict, Some(failure)).with_receipt(receipt));
+}
+
+/// Applies a receipt that needs no verification or has passed it. `checked` says that the todo's check ran.
+pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan: Plan, checked: bool) {
+    let turn = tx.goal().turns[agent].clone();
+    let completes = turn.delivers().filter(|_| receipt.outcome == Outcome::Done);
+    let todo = completes.map(|id| &tx.goal().cards[&id]);
+    if let Some(todo) = todo.filter(|todo| tx.goal().holds_back(todo)) {
+        let message = format!("{} cannot be done while a gate, decision or dependency holds it", todo.id);
+        return reject(
+            tx,
+            agent,
+            receipt,
+            Verdict::Neutral,
+            Failure { kind: FailureKind::TodoHeld, message, output: None },
+        );
+    }
+    let vouched =
+        checked && todo.and_then(|todo| todo.spec.command()).is_some_and(|check| check.trust == Trust::Vouched);
+
+    tx.emit_all(plan.events);
+    if let Some(direction) = &receipt.direction {
+        tx.emit(Event::DirectionStated(direction.clone()));
+    }
+    let no_followup =
+        receipt.no_followup.as_ref().map(|reason| judge_no_followup(tx.goal(), &turn, receipt).map(|()| reason));
+    let (verdict, failure) =
+        match judge(tx, agent, &turn, receipt, no_followup.as_ref().map(|stands| stands.as_ref().err())) {
+            Ok(verdict) => (verdict, None),
+            Err(_) if receipt.provider_limit.is_some() => (Verdict::Neutral, None),
+            Err(message) => {
+                (Verdict::Fruitless, Some(Failure { kind: FailureKind::NoProgress, message, output: None }))
+            }
+        };
+    let mut ended = tx.ended(agent, Ending::Accepted, verdict, failure).with_receipt(receipt);
+    (ended.report.verified, ended.vouched, ended.created) = (checked, vouched, plan.created);
+    ended.note = no_followup.as_ref().and_then(|stands| stands.as_ref().err()).map(Objection::to_string);
+    tx.end_turn(ended);
+
+    if let Some(id) = completes {
+        let closing = Closing::new(CardStatus::Done, receipt.summary.clone());
+        tx.close_card(id, Closing { evidence: receipt.evidence.clone(), verified: checked, ..closing });
+    }
+    if let Some(Ok(reason)) = no_followup {
+        tx.emit(Event::NoFollowup(reason.clone()));
+    }
+    if let (Route::Observe, Some(monitor), Some(result)) = (turn.route, turn.card, &receipt.fingerprint) {
+        tx.observe(monitor, result);
+    }
+}
+
+/// Why a `no_followup` does not stand.
+enum Objection {
+    NotDone,
+    OpenTodos(String),
+    OwnerSpoke,
+}
+
+impl std::fmt::Display for Objection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("no_followup does not stand: ")?;
+        match self {
+            Self::NotDone => f.write_str("the outcome was not `done`"),
+            Self::OpenTodos(ids) => write!(f, "still open: {ids}"),
+            Self::OwnerSpoke => f.write_str("the owner answered or changed the goal after this turn began"),
+        }
+    }
+}
+
+fn judge_no_followup(goal: &Goal, turn: &Turn, receipt: &Receipt) -> std::result::Result<(), Objection> {
+    let mut open = goal.shelf(Shelf::Todos).iter().filter(|&&id| Some(id) != turn.delivers()).peekable();
+    if receipt.outcome != Outcome::Done {
+        Err(Objection::NotDone)
+    } else if open.peek().is_some() {
+        let first: Vec<_> = open.by_ref().take(10).collect();
+        Err(Objection::OpenTodos(text::list(first) + if open.peek().is_some() { " and more" } else { "" }))
+    } else if goal.marks.answer > turn.revision {
+        Err(Objection::OwnerSpoke)
+    } else {
+        Ok(())
+    }
+}
+
+/// How the turn counts, or why it is fruitless. `no_followup` is absent, standing, or has an objection.
+fn judge(
+    tx: &Tx<'_>,
+    agent: &AgentId,
+    turn: &Turn,
+    receipt: &Receipt,
+    no_followup: Option<Option<&Objection>>,
+) -> std::result::Result<Verdict, String> {
+    let goal = tx.goal();
+    let card = turn.card.and_then(|id| goal.cards.get(&id));
+    let reported = || {
+        let summary = receipt.summary.as_ref().map(|summary| format!(": {}", text::shorten(summary, 300)));
+        format!("the agent reported `{}`{}", receipt.outcome, summary.unwrap_or_default())
+    };
+    match (turn.route, receipt.outcome) {
+        (Route::Deliver, Outcome::Done) => Ok(Verdict::Progress),
+        (Route::Deliver, Outcome::Progress) => {
+            let seen = card.and_then(|card| card.past.as_ref()).map(|past| &past.evidence);
+            let is_new = |reference: &String| seen.is_none_or(|seen| !seen.contains(&Digest::of(reference.trim())));
+            let progressed = receipt.evidence.iter().any(is_new);
+            progressed
+                .then_some(Verdict::Progress)
+                .ok_or_else(|| "all of its evidence had been given before".to_owned())
+        }
+        (Route::Observe, _) if receipt.fingerprint.is_some() => Ok(Verdict::Neutral),
+        (Route::Deliver | Route::Observe, Outcome::Blocked) => is_parked(goal, agent, turn)
+            .then_some(Verdict::Neutral)
+            .ok_or_else(|| "it reported `blocked`, but nothing that it named holds the todo".to_owned()),
+        (Route::Deliver | Route::Observe, _) => Err(reported()),
+        // An obligation about a card is settled only when its row no longer matches that card.
+        (route, _) if turn.card.is_some() => {
+            let asker = tx.view().asker(agent, &turn.capabilities).map_err(|refusal| refusal.message)?;
+            match card.filter(|card| asker.obliges(card, turn.reason)) {
+                Some(card) => Err(format!("{} is still held by `{}`", card.id, turn.reason)),
+                None if route == Route::Repair => Ok(Verdict::Neutral),
+                None => Ok(Verdict::Replanned),
+            }
+        }
+        _ if goal.marks.plan > turn.revision || matches!(no_followup, Some(None)) => Ok(Verdict::Replanned),
+        _ if turn.reason == Reason::DirectionReview && receipt.direction.is_some() => Ok(Verdict::Replanned),
+        _ if matches!(no_followup, Some(Some(Objection::OwnerSpoke))) => Ok(Verdict::Neutral),
+        (_, Outcome::Failed) => Err(reported()),
+        _ => Err("the replan changed nothing: it needs a successor, a gate, a blocker or a no_followup that stands"
+            .to_owned()),
+    }
+}

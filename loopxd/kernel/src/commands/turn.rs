@@ -1,0 +1,223 @@
+//! Starting a turn, keeping its lease, and ending it without a receipt.
+
+use loopx_proto::{
+    Actor, AgentId, CardId, Claim, Claimed, Dur, Ending, ErrorCode, Failure, FailureKind, GatePurpose, Lease,
+    NoticeKind, Reason, Refusal, Release, Renew, Route, TurnId, Usage, Verdict, Written, limits,
+};
+
+use crate::{
+    Command, Event, Goal, Result, SharedEvent, Tx,
+    decision::Match,
+    draft::sorted,
+    state::{Cover, Turn},
+    text, validate,
+};
+
+const DEFAULT_LEASE: Dur = Dur::minutes(45);
+/// How long other agents of an account wait for the turn that goes first after a hold.
+const PROBING_HEAD_START: Dur = Dur::minutes(10);
+
+/// `claim`, with its workspace checked against the project.
+pub struct Admit {
+    pub params: Claim,
+    /// The daemon will run the host, and holds the lease for as long as that lives.
+    pub supervised: bool,
+}
+
+impl Command for Admit {
+    type Reply = Claimed;
+    const ON_DAMAGED: bool = true;
+    goal_is!(params.goal);
+
+    fn is_final(reply: &Claimed) -> bool {
+        reply.turn.is_some()
+    }
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<Claimed> {
+        let Claim { agent, todo, capabilities, workspace, lease, .. } = self.params;
+        let goal = tx.goal();
+        let limit = goal.charter.policy.turn_limit;
+        let lease = lease.unwrap_or(if self.supervised { limit } else { DEFAULT_LEASE.min(limit) });
+        validate::positive("lease", lease)?;
+        if lease > limit {
+            return Err(Refusal::new(
+                ErrorCode::LimitExceeded,
+                format!("a lease of {lease} is over the turn limit of {limit}"),
+            )
+            .hint("Ask for less, or have the owner raise `policy.turn_limit`."));
+        }
+        validate::within("workspace", validate::json_size(&workspace), limits::PATH, "bytes")?;
+        if let Some(id) = todo.filter(|&id| !goal.has_retired(id)) {
+            goal.card(id)?;
+        }
+
+        let asker = tx.view().asker(&agent, &capabilities)?;
+        let table = asker.decide();
+        let chosen = todo.map_or(Some(table.clone()), |id| asker.choose(&table, id));
+        let decision = asker.render(chosen.as_ref().unwrap_or(&table));
+        let refused = |decision| Ok(Claimed { decision, turn: None, turn_envelope: None });
+        let Some(Match { reason, card, .. }) = chosen.filter(Match::should_run) else { return refused(decision) };
+        if self.supervised && reason == Reason::CapabilityMissing {
+            // No host can give itself a capability, so a turn would be wasted.
+            if let Some(card) = card.filter(|&card| goal.told.missing_capability != Some(card)) {
+                let text =
+                    format!("{card} needs {}, which no agent has.", text::list(asker.missing_capabilities(card)));
+                tx.by = Actor::Daemon;
+                tx.tell_owner(NoticeKind::CapabilityMissing, Some(card), text);
+            }
+            return refused(decision);
+        }
+
+        let about = card.and_then(|id| goal.cards.get(&id));
+        let turn = Turn {
+            revision: goal.revision + 1,
+            route: decision.route,
+            reason,
+            card,
+            epoch: about.and_then(|card| card.past.as_ref()).map_or(0, |past| past.epoch) + 1,
+            started_at: tx.now(),
+            lease,
+            expires_at: tx.now() + lease,
+            workspace: workspace.filter(|workspace| *workspace != goal.charter.project.directory),
+            capabilities: sorted(capabilities),
+            pool: about.filter(|_| decision.route == Route::Deliver).and_then(|card| card.terms()?.pool.clone()),
+            supervised: self.supervised,
+            claimed_as_owner: tx.by == Actor::Owner && !self.supervised,
+            filed: None,
+        };
+        let account = goal.agents[&agent].account(&agent);
+        let probing =
+            tx.view().shared.holds.get(&account).is_some_and(|hold| hold.probing.is_none()).then(|| {
+                SharedEvent::Probing { account, turn: goal.turn_id(&turn), until: tx.now() + PROBING_HEAD_START }
+            });
+        tx.by = Actor::Agent;
+        tx.emit(Event::TurnStarted { agent: agent.clone(), turn: Box::new(turn) });
+        if let Some(probing) = probing {
+            tx.emit_shared(probing);
+        }
+        let held = tx.view().held_turn(&agent)?;
+        Ok(Claimed { decision, turn: held.turn, turn_envelope: held.turn_envelope })
+    }
+}
+
+impl Goal {
+    /// The fence: a turn that has ended can do nothing more.
+    pub(crate) fn holder(&self, id: &TurnId) -> Result<(AgentId, &Turn)> {
+        match self.live_turn(id.revision) {
+            Some((agent, turn)) => Ok((agent.clone(), turn)),
+            None if id.revision > self.revision => {
+                Err(Refusal::new(ErrorCode::NotFound, format!("there is no turn {id}")))
+            }
+            None => Err(Refusal::new(ErrorCode::TurnExpired, format!("turn {id} has ended"))),
+        }
+    }
+
+    pub(crate) fn lease(&self, turn: &Turn) -> Lease {
+        Lease { id: self.turn_id(turn), epoch: turn.epoch, expires_at: turn.expires_at }
+    }
+}
+
+impl Command for Renew {
+    type Reply = Lease;
+    goal_is!(turn.goal);
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<Lease> {
+        let (agent, turn) = tx.goal().holder(&self.turn)?;
+        let limit = tx.goal().charter.policy.turn_limit;
+        let last_moment = turn.started_at + limit;
+        if turn.expires_at >= last_moment {
+            let message = format!("turn {} cannot outlast the turn limit of {limit}", self.turn);
+            return Err(Refusal::new(ErrorCode::LimitExceeded, message)
+                .hint(format!("Report `progress` before {}, then claim again.", turn.expires_at)));
+        }
+        let expires_at = last_moment.min(tx.now() + turn.lease);
+        tx.by = Actor::Agent;
+        tx.emit(Event::TurnRenewed { agent: agent.clone(), expires_at });
+        Ok(tx.goal().lease(&tx.goal().turns[&agent]))
+    }
+}
+
+impl Command for Release {
+    type Reply = Written;
+    goal_is!(turn.goal);
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<Written> {
+        let (agent, turn) = tx.goal().holder(&self.turn)?;
+        if turn.filed.is_some() {
+            tx.require_owner("end a turn whose receipt is being checked")?;
+        }
+        if tx.by == Actor::Owner && (!turn.claimed_as_owner || turn.filed.is_some()) {
+            tx.interrupt(&agent);
+        } else {
+            let message = "the turn was released without a receipt".to_owned();
+            let failure = Failure { kind: FailureKind::Released, message, output: None };
+            tx.by = Actor::Agent;
+            tx.end_turn(tx.ended(&agent, Ending::Released, Verdict::Fruitless, Some(failure)));
+        }
+        tx.written()
+    }
+}
+
+/// Whoever asked the daemon to run this turn has gone away.
+#[derive(Clone)]
+pub struct Interrupt {
+    pub turn: TurnId,
+}
+
+impl Command for Interrupt {
+    type Reply = ();
+    goal_is!(turn.goal);
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<()> {
+        let (agent, _) = tx.goal().holder(&self.turn)?;
+        tx.interrupt(&agent);
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HostFault {
+    CannotStart,
+    NoReceipt,
+}
+
+/// A host that the daemon ran has ended without a valid receipt.
+#[derive(Clone)]
+pub struct HostFailure {
+    pub turn: TurnId,
+    pub fault: HostFault,
+    pub message: String,
+    pub output: Option<String>,
+    /// What a receipt that was refused said that it had used.
+    pub usage: Option<Usage>,
+}
+
+impl Command for HostFailure {
+    type Reply = ();
+    goal_is!(turn.goal);
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<()> {
+        let (agent, turn) = tx.goal().holder(&self.turn)?;
+        if turn.filed.is_some() {
+            return Ok(());
+        }
+        let verdict = if self.fault == HostFault::CannotStart { Verdict::Neutral } else { Verdict::Fruitless };
+        let message = text::shorten(&self.message, limits::SUMMARY);
+        let failure = Failure { kind: FailureKind::NoReceipt, message: message.clone(), output: self.output };
+        let mut ended = tx.ended(&agent, Ending::Rejected, verdict, Some(failure));
+        ended.report.usage = self.usage.filter(|usage| validate::money("", usage.cost_usd).is_ok());
+        tx.end_turn(ended);
+        if self.fault == HostFault::CannotStart {
+            let question = format!("{agent} cannot run: {message}. Approve when that is mended.");
+            tx.open_gate(Cover::Agent(agent), GatePurpose::CannotStart, &question);
+        }
+        Ok(())
+    }
+}
+
+impl Turn {
+    /// The todo that a `done` on this turn would complete.
+    pub(crate) fn delivers(&self) -> Option<CardId> {
+        self.card.filter(|_| self.route == Route::Deliver)
+    }
+}

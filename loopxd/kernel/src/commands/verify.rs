@@ -1,0 +1,109 @@
+//! What the daemon found when it verified a receipt or a closure.
+
+use loopx_proto::{CheckResult, CheckStatus, Failure, FailureKind, GatePurpose, GoalId, Verdict};
+
+use super::receipt::{self, Plan};
+use crate::{Command, Event, Goal, Lookups, Result, Subject, Tx, Verification, state::Cover, text};
+
+#[derive(Debug, Clone)]
+pub enum Finding {
+    Passed,
+    /// The protected paths that differ, or why they could not be read.
+    Tampered(Vec<String>),
+    /// The first check that did not pass, by its place in the job.
+    Check(usize, CheckResult),
+}
+
+#[derive(Clone)]
+pub struct Verified {
+    pub goal: GoalId,
+    pub job: Verification,
+    pub finding: Finding,
+}
+
+impl Command for Verified {
+    type Reply = ();
+    goal_is!(goal);
+
+    fn lookups(&self, goal: &Goal) -> Lookups {
+        let Subject::Turn(revision) = self.job.subject else { return Lookups::default() };
+        let filed = goal.live_turn(revision).and_then(|(_, turn)| turn.filed.as_deref());
+        filed.map(receipt::lookups).unwrap_or_default()
+    }
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<()> {
+        // The result counts only if this very job is still wanted: its check may have been changed meanwhile.
+        if !tx.view().verifications().any(|wanted| wanted == self.job) {
+            return Ok(());
+        }
+        let failure = failure(&self.job, self.finding);
+        let mut cover = Cover::Global;
+        match (self.job.subject, &failure) {
+            (Subject::Closing(_), None) => tx.close_goal(),
+            (Subject::Closing(_), Some(failure)) if failure.kind == FailureKind::CheckFailed => {
+                tx.emit(Event::AcceptanceFailed(failure.clone()));
+            }
+            (Subject::Closing(_), Some(_)) => {}
+            (Subject::Turn(revision), _) => {
+                let Some((agent, turn)) = tx.goal().live_turn(revision) else { return Ok(()) };
+                let Some(filed) = turn.filed.clone() else { return Ok(()) };
+                cover = turn.card.map_or(cover, Cover::Card);
+                let plan = failure.clone().map_or_else(
+                    // A card that the receipt names may have been closed while the check ran.
+                    || {
+                        Plan::of(tx, agent, turn, &filed).map_err(|refusal| Failure {
+                            kind: FailureKind::TodoHeld,
+                            message: format!("the receipt no longer fits the plan: {refusal}"),
+                            output: None,
+                        })
+                    },
+                    Err,
+                );
+                let agent = agent.clone();
+                match plan {
+                    Ok(plan) => receipt::conclude(tx, &agent, &filed, plan, !self.job.checks.is_empty()),
+                    Err(failure) => {
+                        let at_fault =
+                            matches!(failure.kind, FailureKind::CheckFailed | FailureKind::ProtectedPathsChanged);
+                        let verdict = if at_fault { Verdict::Fruitless } else { Verdict::Neutral };
+                        receipt::reject(tx, &agent, &filed, verdict, failure);
+                    }
+                }
+            }
+        }
+        match failure {
+            Some(Failure { kind: FailureKind::CheckCannotStart, message, .. }) => {
+                tx.open_gate(
+                    cover,
+                    GatePurpose::CannotStart,
+                    &format!("Mend this, then approve to try again: {message}"),
+                );
+            }
+            Some(Failure { kind: FailureKind::ProtectedPathsChanged, message, .. }) => {
+                let question = format!("Restore the files or keep them, then approve them as they are: {message}");
+                tx.open_gate(Cover::Global, GatePurpose::ProtectedPaths, &question);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn failure(job: &Verification, finding: Finding) -> Option<Failure> {
+    Some(match finding {
+        Finding::Passed => return None,
+        Finding::Tampered(paths) => Failure {
+            kind: FailureKind::ProtectedPathsChanged,
+            message: format!("protected paths differ from what the owner approved: {}", text::list(paths)),
+            output: None,
+        },
+        Finding::Check(index, result) => Failure {
+            kind: match result.status {
+                CheckStatus::CannotStart => FailureKind::CheckCannotStart,
+                _ => FailureKind::CheckFailed,
+            },
+            message: format!("the check {} {}", text::shorten(&text::argv(job.checks.get(index)?), 300), result.ending),
+            output: Some(result.output).filter(|output| !output.is_empty()),
+        },
+    })
+}

@@ -1,0 +1,128 @@
+//! What the log stores. Folding a stream's records, in order, gives its state.
+
+use loopx_proto::{Actor, AgentId, Budget, CardId, Dur, Failure, Key, NoticeKind, Receipt, Time, TurnId};
+
+use crate::state::{Beat, Charter, Closing, Digest, EndedTurn, Manifest, Profile, Spec, Spend, Terms, Turn};
+
+/// The version of records, snapshots and the archive. It is stored with each, apart from the protocol's.
+pub const FORMAT: u32 = 1;
+
+#[apply(stored!)]
+pub struct Record<E> {
+    pub revision: u64,
+    pub at: Time,
+    pub by: Actor,
+    pub event: E,
+}
+
+/// An event of a goal's stream.
+#[apply(stored!)]
+pub enum Event {
+    GoalCreated(Box<Charter>),
+    GoalAmended {
+        charter: Box<Charter>,
+        fields: Vec<String>,
+    },
+    BaselineTaken(Manifest),
+    GoalClosed,
+    GoalCancelled,
+    GoalReopened,
+    GoalDeleted,
+    Paused {
+        agent: Option<AgentId>,
+    },
+    Resumed {
+        agent: Option<AgentId>,
+    },
+    AgentRegistered {
+        agent: AgentId,
+        profile: Profile,
+    },
+    AgentRemoved {
+        agent: AgentId,
+    },
+
+    CardAdded {
+        id: CardId,
+        author: Actor,
+        text: String,
+        priority: u8,
+        spec: Spec,
+    },
+    CardEdited {
+        id: CardId,
+        text: Option<String>,
+        priority: Option<u8>,
+        terms: Option<Box<Terms>>,
+    },
+    CardClosed {
+        id: CardId,
+        closing: Box<Closing>,
+    },
+    /// A todo's time has come, or an agent should look at a monitor.
+    CardDue {
+        id: CardId,
+    },
+    /// A recurrence came round. `todo` is absent if the previous one was still open.
+    Occurred {
+        id: CardId,
+        todo: Option<CardId>,
+        next: Option<Time>,
+    },
+    Observed {
+        id: CardId,
+        value: String,
+        fingerprint: Digest,
+        changed: bool,
+        successor: Option<CardId>,
+    },
+    ProbeFailed {
+        id: CardId,
+        error: String,
+    },
+    PatienceRanOut {
+        id: CardId,
+    },
+
+    TurnStarted {
+        agent: AgentId,
+        turn: Box<Turn>,
+    },
+    TurnRenewed {
+        agent: AgentId,
+        expires_at: Time,
+    },
+    /// The receipt is journalled while the daemon verifies it, so that a restart resumes there.
+    ReceiptFiled {
+        agent: AgentId,
+        receipt: Box<Receipt>,
+    },
+    TurnEnded(Box<EndedTurn>),
+    DirectionStated(String),
+    NoFollowup(String),
+    AcceptanceFailed(Failure),
+
+    Heartbeat {
+        agent: AgentId,
+        beat: Option<Beat>,
+    },
+    ScheduleApplied {
+        agent: AgentId,
+        interval: Dur,
+    },
+    OwnerTold {
+        about: NoticeKind,
+        card: Option<CardId>,
+        text: String,
+    },
+}
+
+/// An event of the daemon's own stream.
+#[apply(stored!)]
+pub enum SharedEvent {
+    BudgetSet { budget: Option<Budget> },
+    Charged(Spend),
+    Held { account: Key, until: Time },
+    Probing { account: Key, turn: TurnId, until: Time },
+    Released { account: Key },
+}

@@ -1,0 +1,135 @@
+//! All streams together, and the two ways in: run a command, or look.
+
+use std::collections::BTreeMap;
+
+use loopx_proto::{Actor, Dur, ErrorCode, GoalId, Refusal, Time};
+
+use crate::{Archive, Command, Event, Goal, Record, Result, Retired, Shared, SharedCommand, SharedEvent, Stream, Tx};
+
+/// What the kernel is told of the world.
+#[derive(Debug, Clone, Copy)]
+pub struct Outside {
+    /// The log's time, which never goes backwards.
+    pub now: Time,
+    /// How far `now` is ahead of the wall clock, after that was set back.
+    pub skew: Dur,
+    /// The goal's project directory exists.
+    pub project_present: bool,
+}
+
+impl Outside {
+    /// The log's time at which the wall clock will show `wall`.
+    pub(crate) fn log_time(&self, wall: Time) -> Time {
+        wall + self.skew
+    }
+
+    pub(crate) fn wall(&self) -> Time {
+        self.now - self.skew
+    }
+}
+
+/// One goal at one moment. Every read is a method of this.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub goal: &'a Goal,
+    pub(crate) shared: &'a Shared,
+    pub(crate) outside: Outside,
+}
+
+/// What a command did. After a refusal the lists are empty.
+pub struct Executed<R> {
+    pub reply: Result<R>,
+    pub records: Vec<Record<Event>>,
+    pub shared: Vec<Record<SharedEvent>>,
+    /// Each with the revision that closed it.
+    pub retired: Vec<(u64, Retired)>,
+}
+
+impl<R> Executed<R> {
+    fn refused(refusal: Refusal) -> Self {
+        Self { reply: Err(refusal), records: Vec::new(), shared: Vec::new(), retired: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Kernel {
+    goals: BTreeMap<GoalId, Goal>,
+    shared: Shared,
+}
+
+impl Kernel {
+    /// Takes in a goal that was read from the store, in place of any that it had.
+    pub fn load_goal(&mut self, goal: Goal) {
+        self.shared.contention += goal.contention();
+        if let Some(old) = self.goals.insert(goal.id.clone(), goal) {
+            self.shared.contention -= old.contention();
+        }
+    }
+
+    pub fn load_shared(&mut self, shared: Shared) {
+        self.shared = Shared { contention: self.shared.contention, ..shared };
+    }
+
+    pub fn shared(&self) -> &Shared {
+        &self.shared
+    }
+
+    /// A goal's stream, even if the goal was deleted.
+    pub fn stream(&self, id: &GoalId) -> Option<&Goal> {
+        self.goals.get(id)
+    }
+
+    pub fn goals(&self) -> impl Iterator<Item = &Goal> {
+        self.goals.values().filter(|goal| goal.exists())
+    }
+
+    pub fn goal(&self, id: &GoalId) -> Result<&Goal> {
+        self.goals.get(id).filter(|goal| goal.exists()).ok_or_else(|| no_goal(id))
+    }
+
+    pub fn view<'a>(&'a self, goal: &'a Goal, outside: Outside) -> View<'a> {
+        View { goal, shared: &self.shared, outside }
+    }
+
+    /// Runs a command and whatever follows from it. `archive` holds what [`Command::lookups`] asked for.
+    pub fn execute<C: Command>(
+        &mut self,
+        command: C,
+        by: Actor,
+        outside: Outside,
+        archive: &Archive,
+    ) -> Executed<C::Reply> {
+        let id = command.goal().clone();
+        if C::CREATES {
+            self.goals.entry(id.clone()).or_insert_with(|| Goal::absent(id.clone()));
+        }
+        let Some(goal) = self.goals.get_mut(&id).filter(|goal| C::CREATES || goal.exists()) else {
+            return Executed::refused(no_goal(&id));
+        };
+        if let Some(damage) = goal.damage.as_ref().filter(|_| !C::ON_DAMAGED) {
+            let refusal = Refusal::new(ErrorCode::StoreUnavailable, format!("goal {id} is damaged: {damage}"));
+            return Executed::refused(refusal.hint("Restore a backup, or delete the goal."));
+        }
+        let executed = Tx::new(goal, &mut self.shared, by, outside, archive).run(command);
+        if goal.revision == 0 {
+            self.goals.remove(&id);
+        }
+        executed
+    }
+
+    pub fn execute_shared(&mut self, command: impl SharedCommand, by: Actor, now: Time) -> Executed<()> {
+        match command.decide(&self.shared, by) {
+            Ok(event) => {
+                let record = Record { revision: self.shared.revision + 1, at: now, by, event };
+                self.shared.apply(&record);
+                Executed { reply: Ok(()), records: Vec::new(), shared: vec![record], retired: Vec::new() }
+            }
+            Err(refusal) => Executed::refused(refusal),
+        }
+    }
+}
+
+fn no_goal(id: &GoalId) -> Refusal {
+    Refusal::new(ErrorCode::NotFound, format!("there is no goal {id}"))
+        .hint("`loopx goal list` shows the goals, and `loopx start-goal` starts one.")
+}

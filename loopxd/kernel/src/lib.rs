@@ -1,0 +1,49 @@
+//! The rules of LoopX as a pure state machine: `kernel(state, command, now) -> events | refusal`.
+//!
+//! Nothing here reads a clock, a file or a random number. The daemon hands in the time and whatever a command
+//! needs of closed work, commits the events that come back, and does the jobs on each goal's [`Agenda`].
+
+#[macro_use]
+extern crate macro_rules_attribute;
+
+attribute_alias! {
+    // A type that is written to the log, a snapshot or the archive. Changing one changes the stored format.
+    #[apply(stored!)] =
+        #[serde_with::apply(
+            Option => #[serde(default, skip_serializing_if = "Option::is_none")],
+            Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")],
+            BTreeSet => #[serde(default, skip_serializing_if = "BTreeSet::is_empty")],
+            BTreeMap => #[serde(default, skip_serializing_if = "BTreeMap::is_empty")],
+            bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")],
+        )]
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(rename_all = "snake_case")];
+}
+
+mod agenda;
+mod calendar;
+mod commands;
+mod decision;
+mod draft;
+mod envelope;
+mod event;
+mod kernel;
+mod settle;
+mod state;
+mod text;
+mod tx;
+mod validate;
+mod view;
+
+pub use agenda::{Agenda, Job, Probe, Subject, Verification};
+pub use commands::{
+    Admit, Amend, Answer, Create, Finding, HostFailure, HostFault, Interrupt, Probed, Restart, SharedCommand, Tick,
+    Verified,
+};
+pub use event::{Event, FORMAT, Record, SharedEvent};
+pub use kernel::{Executed, Kernel, Outside, View};
+pub use state::{ClosedCard, Digest, EndedTurn, Goal, Manifest, Project, Retired, Shared, Stream};
+pub use text::{shorten, tail};
+pub use tx::{Archive, Command, Lookups, Tx};
+
+type Result<T> = std::result::Result<T, loopx_proto::Refusal>;

@@ -1,0 +1,175 @@
+//! What follows by itself, from time or from a command: expiry, due cards, closure and the brakes.
+
+use loopx_proto::{Actor, AgentId, CardId, Dur, Ending, Failure, FailureKind, GatePurpose, NoticeKind, Time, Verdict};
+
+use crate::{
+    Event, Goal, Tx, calendar,
+    state::{Closing, Cover, Life, Shelf, Spec, Turn},
+    text,
+};
+
+/// Turns without progress before an agent's stall gate opens.
+const STALL_AFTER: u32 = 5;
+
+impl Tx<'_> {
+    /// Runs after every command, and when the goal's deadline comes. A second run changes nothing.
+    pub(crate) fn settle(&mut self) {
+        let by = std::mem::replace(&mut self.by, Actor::Daemon);
+        if self.goal().life == Life::Open && !self.goal().is_damaged() {
+            self.end_lapsed_turns();
+            self.fire_timers();
+            self.charge_shared();
+            if !self.goal().is_closing() {
+                self.ask_to_start();
+                self.apply_brakes();
+                self.give_notices();
+            } else if self.view().closing_verification().is_none() && self.outside.project_present {
+                self.close_goal();
+            }
+        }
+        self.charge_shared();
+        self.by = by;
+    }
+
+    fn agents_whose_turn(&self, test: impl Fn(&AgentId, &Turn) -> bool) -> Vec<AgentId> {
+        let unreported = self.goal().turns.iter().filter(|(_, turn)| turn.filed.is_none());
+        unreported.filter(|(agent, turn)| test(agent, turn)).map(|(agent, _)| agent.clone()).collect()
+    }
+
+    fn end_lapsed_turns(&mut self) {
+        for agent in self.agents_whose_turn(|_, turn| turn.expires_at <= self.now()) {
+            let turn = &self.goal().turns[&agent];
+            let message = format!("no receipt came within {}", turn.expires_at.since(turn.started_at));
+            let failure = Failure { kind: FailureKind::Expired, message, output: None };
+            self.end_turn(self.ended(&agent, Ending::Expired, Verdict::Fruitless, Some(failure)));
+        }
+        // The daemon can stop only the hosts that it runs. Any other may still hand in its work.
+        for agent in self.agents_whose_turn(|agent, turn| turn.supervised && self.view().pause(agent).is_some()) {
+            self.interrupt(&agent);
+        }
+    }
+
+    fn fire_timers(&mut self) {
+        let now = self.now();
+        while let Some(&(_, id)) = self.goal().index.timers.first().filter(|(due, _)| *due <= now) {
+            match &self.goal().cards[&id].spec {
+                Spec::Monitor(monitor) if monitor.patience_ends().is_some_and(|end| end <= now) => {
+                    self.emit(Event::PatienceRanOut { id });
+                }
+                Spec::Recurring(recurring) => {
+                    // Counting from now folds all missed occurrences into this one.
+                    let after = self.outside.wall().max(recurring.next.unwrap_or(now) - self.outside.skew);
+                    let next = calendar::next_occurrence(&recurring.cron, &recurring.zone, after).ok();
+                    let next = next.map(|wall| self.outside.log_time(wall));
+                    let unfinished = recurring.last.is_some_and(|last| self.goal().cards.contains_key(&last));
+                    let todo = if unfinished { None } else { self.spawn(id) };
+                    self.emit(Event::Occurred { id, todo, next });
+                }
+                _ => self.emit(Event::CardDue { id }),
+            }
+        }
+    }
+
+    /// Adds the todo that a monitor or recurrence carries, in the name of whoever wrote it.
+    pub(crate) fn spawn(&mut self, source: CardId) -> Option<CardId> {
+        let goal = self.goal();
+        let card = goal.cards.get(&source)?;
+        let mut todo = match &card.spec {
+            Spec::Monitor(monitor) => monitor.on_change.clone()?,
+            Spec::Recurring(recurring) => recurring.todo.clone(),
+            _ => return None,
+        };
+        // An agent that it names may have been removed since.
+        todo.terms.assignee.take_if(|agent| agent.as_ref().is_some_and(|agent| !goal.agents.contains_key(agent)));
+        if let Some(Some(excluded)) = &mut todo.terms.excluded_agents {
+            excluded.retain(|agent| goal.agents.contains_key(agent));
+        }
+        let mut draft = self.draft().by(card.author);
+        let id = *draft.add_all(vec![todo]).ok()?.first()?;
+        let events = draft.finish().ok()?;
+        self.emit_all(events);
+        Some(id)
+    }
+
+    pub(crate) fn close_goal(&mut self) {
+        for gate in self.goal().shelf(Shelf::Gates).clone() {
+            self.close_card(gate, Closing::cancelled("the goal closed"));
+        }
+        self.emit(Event::GoalClosed);
+    }
+
+    /// This also asks again when the owner resumes a goal whose start they rejected.
+    fn ask_to_start(&mut self) {
+        let goal = self.goal();
+        if !goal.approved && goal.paused_by.is_none() && !goal.has_gate(&Cover::Global, GatePurpose::Start) {
+            self.open_gate(Cover::Global, GatePurpose::Start, &start_question(goal));
+        }
+    }
+
+    fn apply_brakes(&mut self) {
+        let goal = self.goal();
+        let stalled = goal.agents.iter().filter(|(_, agent)| agent.streaks.without_progress >= STALL_AFTER);
+        let mut gates: Vec<_> = stalled
+            .filter(|(id, _)| !goal.has_gate(&Cover::Agent((*id).clone()), GatePurpose::Stall))
+            .map(|(id, agent)| {
+                let last = agent.last_failure.as_ref().map(|failure| format!(" The last: {}.", failure.message));
+                let question = format!(
+                    "{id} has taken {} turns without progress.{} Let it go on?",
+                    agent.streaks.without_progress,
+                    last.unwrap_or_default()
+                );
+                (Cover::Agent(id.clone()), GatePurpose::Stall, question)
+            })
+            .collect();
+        if (1..=goal.unverified).contains(&goal.charter.policy.unverified_turns) {
+            let question = format!(
+                "{} turns have run with no act of yours and no pass of a check that you gave. Let the goal go on?",
+                goal.unverified
+            );
+            gates.push((Cover::Global, GatePurpose::UnverifiedTurns, question));
+        }
+        for (cover, purpose, question) in gates {
+            self.open_gate(cover, purpose, &question);
+        }
+    }
+
+    fn give_notices(&mut self) {
+        let (view, now) = (self.view(), self.now());
+        let goal = view.goal;
+        // A rolling window frees one turn at a time. One notice a window is enough.
+        let may_tell = goal.told.budget.is_none_or(|told| told + goal.charter.budget.window <= now);
+        let spent = (may_tell && goal.turns.is_empty()).then(|| view.budget_lifts_at()).flatten();
+        let idle = goal
+            .idle_at()
+            .is_some_and(|idle| idle <= now)
+            .then(|| format!("No turn has run for {}: {}.", goal.charter.policy.idle_notice, view.why_idle()));
+        if let Some(lifts) = spent {
+            self.tell_owner(NoticeKind::BudgetSpent, None, format!("The budget is spent. Work can go on at {lifts}."));
+        }
+        if let Some(text) = idle {
+            self.tell_owner(NoticeKind::Idle, None, text);
+        }
+    }
+}
+
+impl Goal {
+    /// When the owner is to be told that nothing is happening.
+    pub(crate) fn idle_at(&self) -> Option<Time> {
+        let after = self.charter.policy.idle_notice;
+        let watched = after != Dur::ZERO && !self.told.idle && self.paused_by != Some(Actor::Owner);
+        (watched && self.turns.is_empty() && !self.is_closing()).then(|| self.active_at + after)
+    }
+}
+
+fn start_question(goal: &Goal) -> String {
+    let charter = &goal.charter;
+    let mut lines = vec![
+        format!("An agent created this goal. Start it in {}?", charter.project.directory),
+        format!("Budget: {}", serde_json::to_string(&charter.budget).unwrap_or_default()),
+        format!("Policy: {}", serde_json::to_string(&charter.policy).unwrap_or_default()),
+    ];
+    let checks = charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
+    lines.extend(checks.map(|check| format!("The daemon will run: {}", text::argv(check))));
+    lines.push(format!("Objective: {}", text::shorten(&charter.objective, 2_000)));
+    lines.join("\n")
+}

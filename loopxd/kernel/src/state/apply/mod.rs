@@ -1,0 +1,185 @@
+//! The fold: how each event changes a goal. It decides nothing, and it never fails.
+
+mod cards;
+mod turns;
+
+use std::sync::Arc;
+
+use loopx_proto::{Actor, AgentId, NoticeKind, Observation, Time};
+
+use super::{Card, Charter, Digest, Goal, Life, Retired, Spec, Spend, Stream, agent::Streaks};
+use crate::{Event, Record};
+
+impl Stream for Goal {
+    type Event = Event;
+
+    fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// Deleting a goal erases all that came before.
+    fn continues_with(&self, record: &Record<Event>) -> bool {
+        record.revision == self.revision + 1 || record.event == Event::GoalDeleted
+    }
+
+    fn apply(&mut self, record: &Record<Event>) -> Option<Retired> {
+        self.revision = record.revision;
+        let retired = self.fold(&record.event, record.at, record.by);
+        if record.by == Actor::Owner {
+            self.unverified = 0;
+        }
+        retired
+    }
+
+    fn reindex(&mut self) {
+        for (agent, turn) in &self.turns {
+            self.index.mark_lease(agent, turn, true);
+        }
+        for card in self.cards.values().filter(|card| card.gate().is_some()) {
+            self.index.mark(card, true);
+        }
+        let standings: Vec<_> = self.cards.values().map(|card| self.standing(card)).collect();
+        for (card, standing) in self.cards.values_mut().zip(standings) {
+            card.standing = Some(standing);
+            self.index.mark(card, true);
+        }
+    }
+}
+
+impl Goal {
+    fn fold(&mut self, event: &Event, at: Time, by: Actor) -> Option<Retired> {
+        match event {
+            Event::GoalCreated(charter) => {
+                (self.life, self.created_at, self.active_at) = (Life::Open, at, at);
+                self.approved = by == Actor::Owner;
+                self.amend(charter);
+            }
+            Event::GoalAmended { charter, .. } => self.amend(charter),
+            Event::BaselineTaken(manifest) => self.baseline = manifest.clone(),
+            Event::GoalClosed => self.life = Life::Closed,
+            Event::GoalCancelled => (self.life, self.no_followup) = (Life::Cancelled, None),
+            Event::GoalReopened => {
+                self.life = Life::Open;
+                self.wake(None, at);
+            }
+            Event::GoalDeleted => *self = Self { revision: self.revision, ..Self::absent(self.id.clone()) },
+            Event::Paused { agent: None } => self.paused_by = Some(by),
+            Event::Paused { agent: Some(agent) } => self.agents.get_mut(agent)?.paused = true,
+            Event::Resumed { agent } => {
+                match agent {
+                    Some(agent) => self.agents.get_mut(agent)?.paused = false,
+                    None => self.paused_by = None,
+                }
+                self.wake(agent.as_ref(), at);
+            }
+            Event::AgentRegistered { agent, profile } => {
+                self.agents.entry(agent.clone()).or_default().profile = profile.clone();
+            }
+            Event::AgentRemoved { agent } => {
+                self.agents.remove(agent);
+                let assigned = |card: &&Card| card.terms().is_some_and(|terms| terms.assignee.as_ref() == Some(agent));
+                for id in self.cards.values().filter(assigned).map(|card| card.id).collect::<Vec<_>>() {
+                    self.edit_terms(id, |terms| terms.assignee = None);
+                }
+            }
+
+            Event::CardAdded { id, author, text, priority, spec } => self.add_card(Card {
+                id: *id,
+                revision: self.revision,
+                created_at: at,
+                author: *author,
+                text: text.clone(),
+                priority: *priority,
+                queued: self.revision,
+                spec: spec.clone(),
+                past: None,
+                standing: None,
+            }),
+            Event::CardEdited { id, text, priority, terms } => {
+                let revision = self.revision;
+                self.edit(*id, |card| {
+                    card.revision = revision;
+                    card.priority = priority.unwrap_or(card.priority);
+                    if let Some(text) = text {
+                        card.text.clone_from(text);
+                    }
+                    if let Some(terms) = terms {
+                        card.spec = Spec::Todo(terms.clone());
+                    }
+                });
+                self.learn_command(*id);
+            }
+            Event::CardClosed { id, closing } => return self.close_card(*id, closing, at, by),
+            Event::CardDue { id } => self.edit(*id, |card| match &mut card.spec {
+                Spec::Todo(terms) => terms.resume_at = None,
+                Spec::Monitor(monitor) => monitor.due = None,
+                _ => {}
+            }),
+            Event::Occurred { id, todo, next } => self.edit(*id, |card| {
+                if let Spec::Recurring(recurring) = &mut card.spec {
+                    (recurring.next, recurring.last) = (*next, todo.or(recurring.last));
+                }
+            }),
+            Event::Observed { id, value, fingerprint, changed, successor } => {
+                let observation = Arc::new(Observation { monitor: *id, value: value.clone(), at });
+                self.observe(observation, *fingerprint, *changed, *successor);
+            }
+            Event::ProbeFailed { id, error } => self.edit_monitor(*id, |monitor| monitor.error = Some(error.clone())),
+            Event::PatienceRanOut { id } => self.edit_monitor(*id, |monitor| monitor.stale = true),
+
+            Event::TurnStarted { agent, turn } => self.start_turn(agent, turn, at),
+            Event::TurnRenewed { agent, expires_at } => self.turns.get_mut(agent)?.expires_at = *expires_at,
+            Event::ReceiptFiled { agent, receipt } => {
+                self.turns.get_mut(agent)?.filed = Some(receipt.clone());
+                self.charge(at, Spend::of(receipt.usage.as_ref()));
+            }
+            Event::TurnEnded(ended) => return self.end_turn(ended, at),
+            Event::DirectionStated(direction) => self.direction = Some(direction.clone()),
+            Event::NoFollowup(reason) => (self.no_followup, self.acceptance_gap) = (Some(reason.clone()), None),
+            Event::AcceptanceFailed(failure) => (self.no_followup, self.acceptance_gap) = (None, Some(failure.clone())),
+
+            Event::Heartbeat { agent, beat } => self.agents.get_mut(agent)?.beat.clone_from(beat),
+            Event::ScheduleApplied { agent, interval } => {
+                self.agents.get_mut(agent)?.beat.as_mut()?.applied = Some(*interval);
+            }
+            Event::OwnerTold { about, card, .. } => match about {
+                NoticeKind::Idle => self.told.idle = true,
+                NoticeKind::BudgetSpent => self.told.budget = Some(at),
+                NoticeKind::CapabilityMissing => self.told.missing_capability = *card,
+                _ => {}
+            },
+        }
+        None
+    }
+
+    fn amend(&mut self, charter: &Charter) {
+        if (&charter.objective, &charter.acceptance) != (&self.charter.objective, &self.charter.acceptance) {
+            self.hear_owner();
+            self.acceptance_gap = None;
+        }
+        if charter.budget != self.charter.budget {
+            self.told.budget = None;
+        }
+        // Until an agent's goal is approved nothing in it runs, so its checks can be listed here already.
+        let checks = charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
+        self.commands.extend(checks.map(Digest::of_json));
+        self.charter = charter.clone();
+        self.marks.work = self.revision;
+    }
+
+    /// The owner said something that a standing `no_followup`, or a turn in flight, did not know.
+    fn hear_owner(&mut self) {
+        (self.no_followup, self.marks.answer) = (None, self.revision);
+    }
+
+    fn wake(&mut self, only: Option<&AgentId>, at: Time) {
+        for (_, agent) in self.agents.iter_mut().filter(|(id, _)| only.is_none_or(|only| only == *id)) {
+            agent.streaks = Streaks::default();
+        }
+        (self.active_at, self.told.idle) = (at, false);
+    }
+
+    fn charge(&mut self, at: Time, spend: Spend) {
+        self.ledger.charge(at, spend, self.charter.budget.window);
+    }
+}

@@ -1,0 +1,101 @@
+//! The fold for turns: leases, ledgers and streaks.
+
+use std::mem;
+
+use loopx_proto::{AgentId, Dur, Ending, Handoff, Reason, Route, Time, Verdict};
+
+use crate::state::{
+    Card, Digest, EndedTurn, Goal, Retired, Spec, Spend, Turn,
+    agent::{LastTurn, Streaks},
+};
+
+const BACKOFF_CEILING: Dur = Dur::minutes(30);
+
+impl Goal {
+    pub(super) fn start_turn(&mut self, agent: &AgentId, turn: &Turn, at: Time) {
+        self.index.mark_lease(agent, turn, true);
+        if let Some(id) = turn.card {
+            self.edit(id, |card| card.past_mut().epoch = turn.epoch);
+        }
+        self.turns.insert(agent.clone(), turn.clone());
+        self.charge(at, Spend::TURN);
+        (self.active_at, self.told.idle) = (at, false);
+    }
+
+    pub(super) fn end_turn(&mut self, ended: &EndedTurn, at: Time) -> Option<Retired> {
+        let report = &ended.report;
+        let turn = self.turns.remove(&report.agent)?;
+        self.index.mark_lease(&report.agent, &turn, false);
+        if turn.filed.is_none() {
+            self.charge(at, Spend::of(report.usage.as_ref()));
+        }
+        (self.marks.work, self.marks.last_turn, self.active_at) = (self.revision, turn.revision, at);
+        self.unverified = if ended.vouched { 0 } else { self.unverified + 1 };
+        match report.verdict {
+            Verdict::Progress => {
+                self.charge(at, Spend::SLOT);
+                (self.unreviewed, self.acceptance_gap) = (self.unreviewed + 1, None);
+            }
+            Verdict::Replanned if report.reason == Reason::DirectionReview => self.unreviewed = 0,
+            _ => {}
+        }
+        if matches!(report.verdict, Verdict::Progress | Verdict::Replanned) {
+            self.observation.take_if(|observation| observation.at <= turn.started_at);
+        }
+        self.count_streaks(ended, at);
+
+        let handoff = report.outcome.filter(|_| report.ending == Ending::Accepted).map(|outcome| Handoff {
+            agent: report.agent.clone(),
+            card: report.card,
+            outcome,
+            summary: report.summary.clone(),
+            evidence: report.evidence.clone(),
+        });
+        let handoff = handoff.filter(|handoff| handoff.summary.is_some() || !handoff.evidence.is_empty());
+        if let Some(id) = turn.card {
+            let revision = self.revision;
+            self.edit(id, |card| remember_turn(card, ended, handoff.as_ref(), revision));
+        }
+        self.handoff = handoff.or(mem::take(&mut self.handoff));
+        Some(Retired::Turn(Box::new(ended.clone())))
+    }
+
+    fn count_streaks(&mut self, EndedTurn { report, .. }: &EndedTurn, at: Time) {
+        let Some(agent) = self.agents.get_mut(&report.agent) else { return };
+        agent.last_turn = Some(LastTurn { revision: report.turn.revision, ended_at: at });
+        if report.verdict != Verdict::Neutral {
+            agent.last_failure.clone_from(&report.failure);
+        }
+        let Streaks { fruitless, without_progress, .. } = agent.streaks;
+        agent.streaks = match report.verdict {
+            Verdict::Neutral => agent.streaks,
+            Verdict::Progress => Streaks::default(),
+            Verdict::Replanned => Streaks { without_progress: without_progress + 1, ..Streaks::default() },
+            Verdict::Fruitless => Streaks {
+                fruitless: fruitless + 1,
+                without_progress: without_progress + 1,
+                backoff_until: (fruitless >= 1)
+                    .then(|| at + self.charter.policy.backoff.doubled(fruitless - 1, BACKOFF_CEILING)),
+            },
+        };
+    }
+}
+
+fn remember_turn(card: &mut Card, EndedTurn { report, .. }: &EndedTurn, handoff: Option<&Handoff>, revision: u64) {
+    if report.verdict == Verdict::Fruitless {
+        card.queued = revision;
+    }
+    if let (Ending::Expired, Spec::Todo(terms)) = (report.ending, &mut card.spec) {
+        terms.assignee.take_if(|assignee| *assignee == report.agent);
+    }
+    let past = card.past_mut();
+    if report.route == Route::Deliver {
+        past.evidence.extend(report.evidence.iter().map(|reference| Digest::of(reference.trim())));
+    }
+    if report.failure.is_some() || report.verdict == Verdict::Progress {
+        past.failure.clone_from(&report.failure);
+    }
+    if handoff.is_some() {
+        past.handoff = handoff.cloned();
+    }
+}

@@ -1,0 +1,315 @@
+//! A goal's state, and the questions that several rules ask of it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use loopx_proto::{
+    Actor, AgentId, Budget, CardCounts, CardId, Criterion, Dur, ErrorCode, Failure, GatePurpose, GoalId, Handoff, Key,
+    Observation, Policy, Refusal, Standing, Time, TurnId,
+};
+
+use super::{Agent, Card, Cover, Digest, Note, Shelf, Spec, Turn, index::Index, ledger::Ledger};
+use crate::Result;
+
+#[apply(crate::stored!)]
+#[derive(Default)]
+pub struct Project {
+    /// Where checks and probes run.
+    pub directory: String,
+    /// The same for a checkout, its linked worktrees and its subdirectories.
+    pub root: String,
+}
+
+/// The digest of each protected file, by its path in the project.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Manifest(pub Arc<BTreeMap<String, Digest>>);
+
+impl Manifest {
+    /// Each path that differs in `now`, and how.
+    pub fn differences(&self, now: &Self) -> Vec<String> {
+        let changed = self.0.iter().filter_map(|(path, digest)| match now.0.get(path) {
+            Some(same) if same == digest => None,
+            Some(_) => Some(format!("{path} (changed)")),
+            None => Some(format!("{path} (removed)")),
+        });
+        let added = now.0.keys().filter(|path| !self.0.contains_key(*path));
+        changed.chain(added.map(|path| format!("{path} (added)"))).collect()
+    }
+}
+
+/// All that only the owner may change.
+#[apply(crate::stored!)]
+pub struct Charter {
+    pub(crate) objective: String,
+    pub(crate) project: Project,
+    pub(crate) acceptance: Vec<Criterion>,
+    pub(crate) protected: Vec<String>,
+    pub(crate) budget: Budget,
+    pub(crate) policy: Policy,
+    pub(crate) pools: BTreeMap<Key, u32>,
+}
+
+impl Default for Charter {
+    fn default() -> Self {
+        Self {
+            objective: String::new(),
+            project: Project::default(),
+            acceptance: Vec::new(),
+            protected: Vec::new(),
+            budget: Budget {
+                window: Dur::hours(24),
+                turns: Some(200),
+                slots: None,
+                tokens: Some(20_000_000),
+                cost_usd: None,
+            },
+            policy: Policy::default(),
+            pools: BTreeMap::new(),
+        }
+    }
+}
+
+#[apply(crate::stored!)]
+#[derive(Copy, Eq)]
+pub(crate) enum Life {
+    /// Never created, or deleted. A deleted goal keeps its revision, so that no turn id is reused.
+    Absent,
+    Open,
+    Closed,
+    Cancelled,
+}
+
+/// The revisions at which things last happened.
+#[apply(crate::stored!)]
+#[derive(Default)]
+pub(crate) struct Marks {
+    /// The plan changed.
+    pub(crate) plan: u64,
+    /// The owner said something that an earlier `no_followup` did not know.
+    pub(crate) answer: u64,
+    /// A card or turn ended, or the charter changed: an earlier closing check no longer counts.
+    pub(crate) work: u64,
+    /// The turn that ended last had started.
+    pub(crate) last_turn: u64,
+}
+
+/// What the owner has been told, so that they hear it once.
+#[apply(crate::stored!)]
+#[derive(Default)]
+pub(crate) struct Told {
+    pub(crate) idle: bool,
+    pub(crate) budget: Option<Time>,
+    pub(crate) missing_capability: Option<CardId>,
+}
+
+#[apply(crate::stored!)]
+pub struct Goal {
+    pub(crate) id: GoalId,
+    pub(crate) revision: u64,
+    pub(crate) life: Life,
+    pub(crate) created_at: Time,
+    pub(crate) charter: Charter,
+    /// The owner created it or approved its start.
+    pub(crate) approved: bool,
+    pub(crate) paused_by: Option<Actor>,
+    pub(crate) baseline: Manifest,
+    /// The commands that the owner gave or approved.
+    pub(crate) commands: BTreeSet<Digest>,
+    /// The approved decision keys.
+    pub(crate) decisions: BTreeMap<Key, Option<Arc<Note>>>,
+
+    pub(crate) agents: BTreeMap<AgentId, Agent>,
+    pub(crate) turns: BTreeMap<AgentId, Turn>,
+    /// The open cards.
+    pub(crate) cards: BTreeMap<CardId, Card>,
+    pub(crate) last_card: u32,
+    pub(crate) counts: CardCounts,
+
+    pub(crate) ledger: Ledger,
+    /// Turns since an act of the owner or a pass of an owner's check.
+    pub(crate) unverified: u32,
+    /// Turns of progress since the last direction review.
+    pub(crate) unreviewed: u32,
+    /// Idleness is measured from here.
+    pub(crate) active_at: Time,
+
+    pub(crate) no_followup: Option<String>,
+    pub(crate) acceptance_gap: Option<Failure>,
+    pub(crate) direction: Option<String>,
+    /// The owner's latest notes, oldest first.
+    pub(crate) notes: Vec<Arc<Note>>,
+    pub(crate) handoff: Option<Handoff>,
+    /// The latest change that a monitor saw, until a turn has been given it.
+    pub(crate) observation: Option<Arc<Observation>>,
+    pub(crate) marks: Marks,
+    pub(crate) told: Told,
+
+    #[serde(skip)]
+    pub(crate) index: Index,
+    /// Why its log cannot be trusted.
+    #[serde(skip)]
+    pub(crate) damage: Option<String>,
+}
+
+impl Goal {
+    /// The state of a stream with no events.
+    pub fn absent(id: GoalId) -> Self {
+        Self {
+            id,
+            revision: 0,
+            life: Life::Absent,
+            created_at: Time::default(),
+            charter: Charter::default(),
+            approved: false,
+            paused_by: None,
+            baseline: Manifest::default(),
+            commands: BTreeSet::new(),
+            decisions: BTreeMap::new(),
+            agents: BTreeMap::new(),
+            turns: BTreeMap::new(),
+            cards: BTreeMap::new(),
+            last_card: 0,
+            counts: CardCounts::default(),
+            ledger: Ledger::default(),
+            unverified: 0,
+            unreviewed: 0,
+            active_at: Time::default(),
+            no_followup: None,
+            acceptance_gap: None,
+            direction: None,
+            notes: Vec::new(),
+            handoff: None,
+            observation: None,
+            marks: Marks::default(),
+            told: Told::default(),
+            index: Index::default(),
+            damage: None,
+        }
+    }
+
+    /// Quarantines a goal whose log, which ends at `revision`, failed verification. It can only be read and deleted.
+    pub fn mark_damaged(&mut self, revision: u64, cause: String) {
+        (self.life, self.revision, self.damage) = (Life::Open, revision, Some(cause));
+    }
+
+    pub fn id(&self) -> &GoalId {
+        &self.id
+    }
+
+    pub fn exists(&self) -> bool {
+        self.life != Life::Absent
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.damage.is_some()
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.charter.project
+    }
+
+    pub fn protected(&self) -> &[String] {
+        &self.charter.protected
+    }
+
+    pub fn open_cards(&self) -> usize {
+        self.cards.len()
+    }
+
+    /// The card was created and has been closed since, so the archive has it.
+    pub fn has_retired(&self, id: CardId) -> bool {
+        (1..=self.last_card).contains(&id.0) && !self.cards.contains_key(&id)
+    }
+
+    pub fn gate_purpose(&self, id: CardId) -> Option<GatePurpose> {
+        Some(self.cards.get(&id)?.gate()?.purpose)
+    }
+
+    pub(crate) fn agent(&self, id: &AgentId) -> Result<&Agent> {
+        self.agents.get(id).ok_or_else(|| {
+            Refusal::new(ErrorCode::NotFound, format!("goal {} has no agent {id}", self.id))
+                .hint(format!("The owner registers it with `loopx agent add {id} -g {}`.", self.id))
+        })
+    }
+
+    /// An open card.
+    pub(crate) fn card(&self, id: CardId) -> Result<&Card> {
+        self.cards.get(&id).ok_or_else(|| self.no_open_card(id))
+    }
+
+    pub fn no_open_card(&self, id: CardId) -> Refusal {
+        if self.has_retired(id) {
+            return Refusal::new(ErrorCode::AlreadyClosed, format!("{id} is already closed"))
+                .hint(format!("`loopx todo show {id} -g {}` says how it ended.", self.id));
+        }
+        Refusal::new(ErrorCode::NotFound, format!("goal {} has no card {id}", self.id))
+            .hint(format!("`loopx todo list -g {}` lists its cards.", self.id))
+    }
+
+    pub(crate) fn turn_id(&self, turn: &Turn) -> TurnId {
+        TurnId { goal: self.id.clone(), revision: turn.revision }
+    }
+
+    pub(crate) fn live_turn(&self, revision: u64) -> Option<(&AgentId, &Turn)> {
+        self.turns.iter().find(|(_, turn)| turn.revision == revision)
+    }
+
+    pub(crate) fn shelf(&self, shelf: Shelf) -> &BTreeSet<CardId> {
+        self.index.shelves.get(&shelf)
+    }
+
+    pub(crate) fn has_gate(&self, cover: &Cover, purpose: GatePurpose) -> bool {
+        !self.index.gates.get(cover).is_disjoint(self.shelf(Shelf::GatesFor(purpose)))
+    }
+
+    /// The open gates that hold a card.
+    pub(crate) fn gates_on<'a>(&'a self, card: &'a Card) -> impl Iterator<Item = CardId> + 'a {
+        let decisions = card.terms().into_iter().flat_map(|terms| &terms.decisions);
+        let covers = decisions.map(|key| Cover::Decision(key.clone())).chain([Cover::Card(card.id)]);
+        covers.flat_map(|cover| self.index.gates.get(&cover)).copied()
+    }
+
+    pub(crate) fn pool_has_room(&self, pool: Option<&Key>) -> bool {
+        pool.is_none_or(|pool| {
+            self.index.pools.get(pool).len() < self.charter.pools.get(pool).map_or(0, |&n| n as usize)
+        })
+    }
+
+    /// Where a card stands, or would if nobody held it.
+    pub(crate) fn standing_unleased(&self, card: &Card) -> Standing {
+        let gated = || self.gates_on(card).next().is_some();
+        match &card.spec {
+            Spec::Gate(_) | Spec::Blocker | Spec::UserAction => Standing::WithOwner,
+            Spec::Todo(terms) if !terms.cancelled.is_empty() => Standing::DependencyCancelled,
+            _ if gated() => Standing::Gated,
+            Spec::Todo(terms) if terms.after.iter().any(|id| self.cards.contains_key(id)) => Standing::WaitingForCards,
+            Spec::Todo(terms) if terms.resume_at.is_some() => Standing::WaitingForTime,
+            Spec::Todo(terms) if terms.decisions.iter().any(|key| !self.decisions.contains_key(key)) => {
+                Standing::DecisionUnasked
+            }
+            Spec::Todo(_) => Standing::Ready,
+            Spec::Monitor(monitor) if monitor.stale => Standing::Stale,
+            Spec::Monitor(monitor) if monitor.probe.is_none() && monitor.due.is_none() => Standing::Ready,
+            Spec::Monitor(_) => Standing::Watching,
+            Spec::Recurring(_) => Standing::WaitingForTime,
+        }
+    }
+
+    /// Only the closing checks stand between this goal and closure.
+    pub(crate) fn is_closing(&self) -> bool {
+        self.life == Life::Open
+            && self.approved
+            && self.no_followup.is_some()
+            && self.turns.is_empty()
+            && self.cards.len() == self.shelf(Shelf::GatesFor(GatePurpose::Stall)).len()
+    }
+
+    /// Its weight in the daemon-wide budget while it has something to run, and otherwise 0.
+    pub(crate) fn contention(&self) -> u64 {
+        let may_run = self.life == Life::Open && self.paused_by.is_none() && !self.index.gates.has(&Cover::Global);
+        let has_work = !self.turns.is_empty() || !self.index.ready.is_empty() || self.cards.is_empty();
+        if may_run && has_work && !self.agents.is_empty() { self.charter.policy.weight.into() } else { 0 }
+    }
+}

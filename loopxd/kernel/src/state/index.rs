@@ -1,0 +1,216 @@
+//! Indexes over a goal's open cards, so that a decision costs the same at ten cards and at a million.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use loopx_proto::{AgentId, CardId, GatePurpose, Key, Standing, Time};
+
+use super::{Card, Cover, Spec};
+
+/// Who may take a ready card, apart from capabilities.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Audience {
+    pub(crate) assignee: Option<AgentId>,
+    pub(crate) excluded: Vec<AgentId>,
+    pub(crate) pool: Option<Key>,
+}
+
+impl Audience {
+    pub(crate) fn of(card: &Card) -> Self {
+        card.terms().map_or_else(Self::default, |terms| Self {
+            assignee: terms.assignee.clone(),
+            excluded: terms.excluded.clone(),
+            pool: terms.pool.clone(),
+        })
+    }
+
+    pub(crate) fn admits(&self, agent: &AgentId) -> bool {
+        self.assignee.as_ref().is_none_or(|assignee| assignee == agent) && !self.excluded.contains(agent)
+    }
+}
+
+/// Priority, then place in the queue.
+pub(crate) type Rank = (u8, u64, CardId);
+
+/// The ready cards of one audience, queued by the sorted list of capabilities that they need.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Lanes(BTreeMap<Vec<Key>, BTreeSet<Rank>>);
+
+impl Lanes {
+    /// Each lane's capabilities and first card.
+    pub(crate) fn heads(&self) -> impl Iterator<Item = (&[Key], Rank)> {
+        self.0.iter().filter_map(|(needs, queue)| Some((needs.as_slice(), *queue.first()?)))
+    }
+
+    /// The first card that needs no more than `has`, which is sorted.
+    pub(crate) fn best(&self, has: &[Key]) -> Option<Rank> {
+        self.best_below(&mut Vec::new(), has)
+    }
+
+    /// Walks the sorted keys as a trie, so lanes that need anything else are never visited.
+    fn best_below(&self, prefix: &mut Vec<Key>, rest: &[Key]) -> Option<Rank> {
+        let (needs, queue) =
+            self.0.range::<Vec<Key>, _>(&*prefix..).next().filter(|(needs, _)| needs.starts_with(prefix))?;
+        let here = queue.first().copied().filter(|_| needs.len() == prefix.len());
+        let below = (0..rest.len()).filter_map(|i| {
+            prefix.push(rest[i].clone());
+            let best = self.best_below(prefix, &rest[i + 1..]);
+            prefix.pop();
+            best
+        });
+        below.chain(here).min()
+    }
+}
+
+/// A set of cards that some rule asks about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Shelf {
+    Todos,
+    /// Gates, blockers and user actions.
+    Questions,
+    Gates,
+    GatesFor(GatePurpose),
+    Blockers,
+    Actions,
+    /// User actions that a todo waits for.
+    AwaitedActions,
+    Standing(Standing),
+}
+
+/// A map from keys to sets of cards that holds no empty set.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Groups<K>(BTreeMap<K, BTreeSet<CardId>>);
+
+impl<K> Default for Groups<K> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<K: Ord + Clone> Groups<K> {
+    pub(crate) fn get(&self, key: &K) -> &BTreeSet<CardId> {
+        static EMPTY: BTreeSet<CardId> = BTreeSet::new();
+        self.0.get(key).unwrap_or(&EMPTY)
+    }
+
+    pub(crate) fn has(&self, key: &K) -> bool {
+        self.0.contains_key(key)
+    }
+
+    fn mark(&mut self, key: &K, id: CardId, present: bool) {
+        mark_in(&mut self.0, key.clone(), id, present);
+    }
+}
+
+fn mark<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) {
+    if present {
+        set.insert(item);
+    } else {
+        set.remove(&item);
+    }
+}
+
+fn mark_in<K: Ord, T: Ord>(map: &mut BTreeMap<K, BTreeSet<T>>, key: K, item: T, present: bool) {
+    if present {
+        map.entry(key).or_default().insert(item);
+    } else if map.get_mut(&key).is_some_and(|set| set.remove(&item) && set.is_empty()) {
+        map.remove(&key);
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Index {
+    pub(crate) ready: BTreeMap<Audience, Lanes>,
+    pub(crate) shelves: Groups<Shelf>,
+    /// The todos that wait for a card.
+    pub(crate) dependents: Groups<CardId>,
+    /// The todos that need a decision.
+    pub(crate) needing: Groups<Key>,
+    pub(crate) gates: Groups<Cover>,
+    /// When the kernel has to look at a card again.
+    pub(crate) timers: BTreeSet<(Time, CardId)>,
+    /// When each probe that may run is due.
+    pub(crate) probes: BTreeSet<(Time, CardId)>,
+    pub(crate) leased: BTreeMap<CardId, AgentId>,
+    /// The cards whose turns hold a slot in each pool.
+    pub(crate) pools: Groups<Key>,
+}
+
+impl Index {
+    /// Enters a card into every index or takes it out. One function does both, so that they cannot disagree.
+    pub(super) fn mark(&mut self, card: &Card, present: bool) {
+        let id = card.id;
+        let mut shelve = |shelves: &[Shelf]| shelves.iter().for_each(|shelf| self.shelves.mark(shelf, id, present));
+        let mut timers = [None, None];
+        match &card.spec {
+            Spec::Todo(terms) => {
+                shelve(&[Shelf::Todos]);
+                timers[0] = terms.resume_at;
+                for key in &terms.decisions {
+                    self.needing.mark(key, id, present);
+                }
+                for dependency in &terms.after {
+                    self.dependents.mark(dependency, id, present);
+                    self.mark_awaited(*dependency);
+                }
+            }
+            Spec::Gate(gate) => {
+                shelve(&[Shelf::Questions, Shelf::Gates, Shelf::GatesFor(gate.purpose)]);
+                self.gates.mark(&gate.cover, id, present);
+            }
+            Spec::Blocker => shelve(&[Shelf::Questions, Shelf::Blockers]),
+            Spec::UserAction => {
+                shelve(&[Shelf::Questions, Shelf::Actions]);
+                self.mark_awaited(id);
+            }
+            // A gate stops a monitor's clocks as well as its probe.
+            Spec::Monitor(_) | Spec::Recurring(_) if card.standing == Some(Standing::Gated) => {}
+            Spec::Monitor(monitor) => {
+                timers = [monitor.due, monitor.patience_ends()];
+                if monitor.probe.is_some() {
+                    mark(&mut self.probes, (monitor.pulse.due, id), present);
+                }
+            }
+            Spec::Recurring(recurring) => timers[0] = recurring.next,
+        }
+        for time in timers.into_iter().flatten() {
+            mark(&mut self.timers, (time, id), present);
+        }
+        match card.standing {
+            Some(Standing::Ready) => self.mark_ready(card, present),
+            Some(Standing::WithOwner | Standing::Leased | Standing::Gated | Standing::WaitingForCards) | None => {}
+            Some(standing) => self.shelves.mark(&Shelf::Standing(standing), id, present),
+        }
+    }
+
+    fn mark_awaited(&mut self, id: CardId) {
+        let awaited = self.shelves.get(&Shelf::Actions).contains(&id) && self.dependents.has(&id);
+        self.shelves.mark(&Shelf::AwaitedActions, id, awaited);
+    }
+
+    fn mark_ready(&mut self, card: &Card, present: bool) {
+        let needs = card.terms().map(|terms| terms.capabilities.clone()).unwrap_or_default();
+        let lanes = self.ready.entry(Audience::of(card)).or_default();
+        mark_in(&mut lanes.0, needs, (card.priority, card.queued, card.id), present);
+        if lanes.0.is_empty() {
+            self.ready.remove(&Audience::of(card));
+        }
+    }
+
+    pub(super) fn mark_lease(&mut self, agent: &AgentId, turn: &super::Turn, present: bool) {
+        let Some(card) = turn.card else { return };
+        if present {
+            self.leased.insert(card, agent.clone());
+        } else {
+            self.leased.remove(&card);
+        }
+        if let Some(pool) = &turn.pool {
+            self.pools.mark(pool, card, present);
+        }
+    }
+
+    /// The ready cards that are assigned to `assignee`, or to nobody.
+    pub(crate) fn ready_for(&self, assignee: Option<&AgentId>) -> impl Iterator<Item = (&Audience, &Lanes)> {
+        let first = Audience { assignee: assignee.cloned(), ..Audience::default() };
+        self.ready.range(first..).take_while(move |(audience, _)| audience.assignee.as_ref() == assignee)
+    }
+}

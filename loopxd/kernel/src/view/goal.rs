@@ -1,0 +1,110 @@
+//! Goals and agents as the wire shows them.
+
+use loopx_proto::{AgentView, CardCounts, GoalStatus, GoalSummary, GoalView, LiveTurn, Pool};
+
+use crate::{
+    View,
+    state::{Life, Shelf},
+    text::shorten,
+};
+
+const QUESTIONS_SHOWN: usize = 20;
+
+impl View<'_> {
+    fn status(&self) -> GoalStatus {
+        match self.goal.life {
+            Life::Closed => GoalStatus::Closed,
+            Life::Cancelled | Life::Absent => GoalStatus::Cancelled,
+            Life::Open if !self.is_healthy() => GoalStatus::Unhealthy,
+            Life::Open if self.goal_pause().is_some() => GoalStatus::Paused,
+            Life::Open => GoalStatus::Open,
+        }
+    }
+
+    pub(crate) fn fault(&self) -> Option<String> {
+        let gone = || format!("the project directory {} is gone", self.goal.charter.project.directory);
+        (self.status() == GoalStatus::Unhealthy).then(|| self.goal.damage.clone().unwrap_or_else(gone))
+    }
+
+    pub fn counts(&self) -> CardCounts {
+        self.goal.counts
+    }
+
+    pub fn question_count(&self) -> u64 {
+        self.goal.shelf(Shelf::Questions).len() as u64
+    }
+
+    pub fn summary(&self) -> GoalSummary {
+        let goal = self.goal;
+        GoalSummary {
+            goal: goal.id.clone(),
+            objective: shorten(&goal.charter.objective, 200),
+            project: goal.charter.project.directory.clone(),
+            status: self.status(),
+            revision: goal.revision,
+            agents: goal.agents.keys().cloned().collect(),
+            cards: goal.counts,
+            questions: self.question_count(),
+        }
+    }
+
+    pub fn overview(&self, cursor: u64) -> GoalView {
+        let goal = self.goal;
+        let charter = goal.charter.clone();
+        let taken = |pool| goal.index.pools.get(pool).len() as u32;
+        GoalView {
+            goal: goal.id.clone(),
+            objective: charter.objective,
+            project: charter.project.directory,
+            status: self.status(),
+            fault: self.fault(),
+            revision: goal.revision,
+            cursor,
+            created_at: goal.created_at,
+            acceptance: charter.acceptance,
+            protected: charter.protected,
+            protected_files: goal.baseline.0.len() as u64,
+            budget: charter.budget,
+            policy: charter.policy,
+            pools: charter
+                .pools
+                .iter()
+                .map(|(pool, &slots)| Pool { pool: pool.clone(), slots, taken: taken(pool) })
+                .collect(),
+            spent: self.spent(),
+            spent_in_all: goal.ledger.total().into(),
+            cards: goal.counts,
+            agents: self.agents(),
+            needs_owner: self.questions(None).take(QUESTIONS_SHOWN).collect(),
+            questions: self.question_count(),
+            direction: goal.direction.clone(),
+            no_followup: goal.no_followup.clone(),
+            acceptance_gap: goal.acceptance_gap.clone(),
+        }
+    }
+
+    fn agents(&self) -> Vec<AgentView> {
+        let goal = self.goal;
+        let views = goal.agents.iter().filter_map(|(id, agent)| {
+            Some(AgentView {
+                agent: id.clone(),
+                capabilities: agent.profile.capabilities.clone(),
+                host: agent.profile.host.clone(),
+                account: agent.account(id),
+                paused: agent.paused,
+                turn: goal.turns.get(id).map(|turn| LiveTurn {
+                    id: goal.turn_id(turn),
+                    route: turn.route,
+                    reason: turn.reason,
+                    todo: turn.card.and_then(|id| goal.todo_brief(id)),
+                    started_at: turn.started_at,
+                    expires_at: turn.expires_at,
+                    checking: turn.filed.is_some(),
+                }),
+                last_failure: agent.last_failure.clone(),
+                decision: self.decision(id, &[]).ok()?,
+            })
+        });
+        views.collect()
+    }
+}

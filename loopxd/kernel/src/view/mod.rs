@@ -1,0 +1,6 @@
+//! The state and the log in the wire's types.
+
+mod card;
+mod change;
+mod explain;
+mod goal;
