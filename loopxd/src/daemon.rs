@@ -1,0 +1,100 @@
+//! The daemon's life: take the home, start each part, serve until told to stop, and stop them in order.
+
+use std::{fs, os::unix::fs::DirBuilderExt, sync::Arc};
+
+use anyhow::Context;
+use loopx_proto::{Home, VERSION};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    clock,
+    config::Config,
+    engine::Engine,
+    environments::Environments,
+    housekeeping, notify, private, process,
+    rpc::{Server, Service},
+    socket,
+    store::Store,
+    supervisor::{self, Runner},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error("another loopxd is running in {0}")]
+pub(crate) struct AlreadyRunning(String);
+
+pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
+    let _lock = lock(&home)?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    process::raise_file_limit();
+    let owner_key = owner_key(&home).context("cannot keep the owner's key")?;
+    // Clients that connect while the log is being read wait in the socket's backlog.
+    let (listener, socket) = socket::bind(&home)?;
+    private::replace(&home.endpoint(), socket.as_os_str().as_encoded_bytes()).context("cannot write the endpoint")?;
+
+    let path = home.path().join("loopx.db");
+    let store = Store::open(&path).await.with_context(|| format!("cannot open {}", path.display()))?;
+    let environments = Environments::new(home.path().join("env"));
+    let (engine, handle, agendas) = Engine::load(store.clone(), clock::system(), environments.clone()).await?;
+    let engine = tokio::spawn(engine.run());
+
+    let stop = CancellationToken::new();
+    let runner = Arc::new(Runner::new(handle.clone(), environments, &config.runner, &home, &socket));
+    let supervisor = tokio::spawn(supervisor::run(runner.clone(), agendas, stop.clone()));
+    let notifier = tokio::spawn(notify::run(store.clone(), config.notify));
+    let mut scheduler = housekeeping::start(handle.clone(), store.clone(), home.clone(), config.backup).await?;
+    let service = Service {
+        engine: handle.clone(),
+        store,
+        runner,
+        owner_key,
+        home,
+        socket: socket.clone(),
+        started_at: jiff::Timestamp::now().into(),
+        stop: stop.clone(),
+    };
+    tracing::info!(version = VERSION, pid = std::process::id(), socket = %socket.display(), "ready");
+
+    tokio::select! {
+        () = socket::accept_forever(listener, Arc::new(Server::new(service))) => {}
+        () = stop.cancelled() => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    stop.cancel();
+    notifier.abort();
+    scheduler.shutdown().await?;
+    supervisor.await?;
+    handle.stop().await;
+    Ok(engine.await?)
+}
+
+/// The lock lasts as long as the file is open, so a killed daemon leaves none behind.
+fn lock(home: &Home) -> anyhow::Result<fs::File> {
+    let name = home.path().display().to_string();
+    let file = fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(home.path())
+        .and_then(|()| private::open(&home.path().join("loopxd.lock")))
+        .with_context(|| format!("cannot use {name} as LOOPX_HOME"))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(fs::TryLockError::WouldBlock) => Err(AlreadyRunning(name).into()),
+        Err(fs::TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {name}")),
+    }
+}
+
+/// Returns the key's hash, which compares in constant time.
+fn owner_key(home: &Home) -> anyhow::Result<blake3::Hash> {
+    let kept = fs::read_to_string(home.owner_key()).unwrap_or_default();
+    if !kept.trim().is_empty() {
+        return Ok(blake3::hash(kept.trim().as_bytes()));
+    }
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("no randomness: {error}"))?;
+    let key = blake3::Hash::from_bytes(random).to_hex();
+    private::replace(&home.owner_key(), key.as_bytes())?;
+    Ok(blake3::hash(key.as_bytes()))
+}

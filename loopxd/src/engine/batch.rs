@@ -1,0 +1,123 @@
+//! What has been decided but not yet committed, and the commit that makes it visible.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    mem,
+};
+
+use loopx_kernel::{Archive, Event, Stream};
+use loopx_proto::{Change, Env, GoalId, Notification, Refusal};
+
+use super::{
+    Engine, STORE_RETRY,
+    handle::{Deliver, Retry, Write},
+};
+use crate::store::{self, Request, Rows, SHARED_STREAM};
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub(super) rows: Rows,
+    replies: Vec<Deliver>,
+    changes: Vec<Change>,
+    environments: Vec<(GoalId, Env)>,
+    deleted: Vec<GoalId>,
+    /// The goals to look at again when this round has committed.
+    pub(super) touched: BTreeSet<GoalId>,
+    /// The idempotency keys seen in this round.
+    pub(super) keys: HashSet<String>,
+}
+
+impl Batch {
+    /// An answer that may have seen uncommitted state waits for the commit.
+    pub(super) fn answer(&mut self, deliver: Deliver) {
+        if self.rows.is_empty() {
+            deliver(Ok(()));
+        } else {
+            self.replies.push(deliver);
+        }
+    }
+}
+
+impl Engine {
+    /// Runs a command into the batch. Returns true if the batch has to be committed before anything else runs.
+    pub(super) fn execute(&mut self, Write { change, caller }: Write, archive: &Archive) -> bool {
+        let (state, batch) = (&mut self.state, &mut self.batch);
+        let goal = change.goal().cloned();
+        let outside = state.outside(goal.as_ref().and_then(|goal| state.kernel.stream(goal)));
+        let done = change.execute(&mut state.kernel, caller.by, outside, archive, caller.retry.is_some());
+
+        let mut deletes = false;
+        if let Some(goal) = &goal {
+            for record in &done.records {
+                state.cursor += 1;
+                batch.rows.append(state.cursor, goal.as_str(), record);
+                if state.feed.is_heard(Some(goal)) {
+                    batch.changes.push(record.change(state.cursor, goal));
+                }
+                if let Some((kind, card, text)) = record.notice() {
+                    let id = format!("{}-{}", record.at.0, state.cursor);
+                    batch
+                        .rows
+                        .post(state.cursor, &Notification { id, kind, goal: goal.clone(), card, at: record.at, text });
+                }
+                if record.event == Event::GoalDeleted {
+                    batch.rows.erase_before(goal, record.revision);
+                    batch.deleted.push(goal.clone());
+                    deletes = true;
+                }
+            }
+            for (revision, work) in &done.retired {
+                batch.rows.retire(goal, *revision, work);
+            }
+            if state.kernel.stream(goal).is_some_and(|goal| goal.revision() > 0) {
+                batch.touched.insert(goal.clone());
+            }
+            batch.environments.extend(caller.env.filter(|_| !done.records.is_empty()).map(|env| (goal.clone(), env)));
+        }
+        for record in &done.shared {
+            state.cursor += 1;
+            batch.rows.append(state.cursor, SHARED_STREAM, record);
+            if state.feed.is_heard(None) {
+                batch.changes.push(record.change(state.cursor));
+            }
+        }
+        if let (Some(Retry { key, digest }), Some(reply)) = (caller.retry, done.stored) {
+            let stream = goal.as_ref().map_or(SHARED_STREAM, GoalId::as_str);
+            batch.rows.remember(key, stream, state.now.time, Request { digest, reply: Some(reply) });
+        }
+        batch.answer(done.deliver);
+        // A goal of the same name would reuse the ids of the rows that are being erased.
+        deletes
+    }
+
+    pub(super) async fn commit(&mut self) -> Result<(), Refusal> {
+        if self.batch.rows.is_empty() {
+            return Ok(());
+        }
+        let outcome = self.write_batch().await.map_err(Refusal::from);
+        let (changes, deleted) = (mem::take(&mut self.batch.changes), mem::take(&mut self.batch.deleted));
+        match &outcome {
+            Ok(()) => {
+                self.state.feed.publish(changes);
+                deleted.iter().for_each(|goal| self.environments.remove(goal));
+            }
+            Err(refusal) => {
+                tracing::error!("{refusal}");
+                (self.stale, self.retry_at) = (true, Some(self.state.now.time + STORE_RETRY));
+            }
+        }
+        for deliver in self.batch.replies.drain(..) {
+            deliver(outcome.clone());
+        }
+        outcome
+    }
+
+    async fn write_batch(&mut self) -> store::Result<()> {
+        let rows = mem::take(&mut self.batch.rows);
+        // Before the commit, so that no command of a goal ever runs without its environment.
+        for (goal, env) in mem::take(&mut self.batch.environments) {
+            self.environments.save(&goal, &env)?;
+        }
+        self.store.commit(rows).await
+    }
+}

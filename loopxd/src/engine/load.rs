@@ -1,0 +1,115 @@
+//! Between the store and memory: loading at start, reloading after a failed commit, and snapshots.
+
+use std::collections::HashMap;
+
+use anyhow::Context;
+use loopx_kernel::{Archive, Goal, Kernel, Restart, Shared, Stream};
+use loopx_proto::{GoalId, Refusal};
+use tokio::sync::mpsc;
+
+use super::{Agendas, Batch, Engine, Feed, Handle, State, Watches, handle::Write};
+use crate::{
+    clock::{self, Clock},
+    environments::Environments,
+    store::{self, Loaded, SHARED_STREAM, Store},
+};
+
+/// Inputs that may wait for the engine before callers are told that it is overloaded.
+const QUEUE: usize = 65_536;
+/// A tail that replays in less time than a snapshot takes to write.
+pub(super) const FEW_EVENTS: u64 = 100;
+const MANY_EVENTS: u64 = 2_000;
+
+impl Engine {
+    pub(crate) async fn load(
+        store: Store,
+        source: clock::Source,
+        environments: Environments,
+    ) -> anyhow::Result<(Self, Handle, Agendas)> {
+        let (sender, inputs) = mpsc::channel(QUEUE);
+        let (jobs, agendas) = mpsc::unbounded_channel();
+        let (cursor, last_time) = store.head().await.context("cannot read the log")?;
+        let mut clock = Clock::new(source, last_time);
+        let goals = store.goals().await.context("cannot read the log")?;
+        let mut engine = Self {
+            state: State { kernel: Kernel::default(), now: clock.now(), cursor, feed: Feed::default() },
+            store,
+            environments,
+            clock,
+            inputs,
+            batch: Batch::default(),
+            watches: Watches::new(jobs),
+            snapshots: HashMap::new(),
+            stale: false,
+            retry_at: None,
+        };
+        engine.reload(&goals).await.context("cannot read the log")?;
+        engine.state.now = engine.clock.now();
+        for goal in goals {
+            engine.execute(Write::unanswered(Restart { goal }), &Archive::default());
+        }
+        // If the disk is full this fails, and the daemon still serves reads.
+        let _ = engine.commit().await;
+        Ok((engine, Handle::new(sender), agendas))
+    }
+
+    /// After a failed commit memory is ahead of the store. Nothing may use it until it has been read back.
+    pub(super) async fn recover(&mut self) -> Result<(), Refusal> {
+        if self.stale {
+            let goals: Vec<_> = self.batch.touched.iter().cloned().collect();
+            self.reload(&goals).await?;
+            self.state.cursor = self.store.head().await?.0;
+            self.stale = false;
+        }
+        Ok(())
+    }
+
+    async fn reload(&mut self, goals: &[GoalId]) -> store::Result<()> {
+        let Loaded { state, snapshot, damage } = self.store.load(SHARED_STREAM, Shared::default()).await?;
+        if let Some((_, cause)) = damage {
+            // Running on without the shared budget would spend money that the owner had capped.
+            return Err(std::io::Error::other(format!("the daemon's own stream is damaged: {cause}")).into());
+        }
+        self.state.kernel.load_shared(state);
+        self.snapshots.insert(SHARED_STREAM.to_owned(), snapshot);
+        for id in goals {
+            let Loaded { state: mut goal, snapshot, damage } =
+                self.store.load(id.as_str(), Goal::absent(id.clone())).await?;
+            if let Some((revision, cause)) = damage {
+                tracing::error!(goal = %id, "the goal is damaged: {cause}");
+                goal.mark_damaged(revision, cause);
+            }
+            self.state.kernel.load_goal(goal);
+            self.snapshots.insert(id.to_string(), snapshot);
+        }
+        Ok(())
+    }
+
+    /// Snapshots the streams that have `tail` events past their last one. By default that is so many that the cost
+    /// for each event stays flat, however large the goal.
+    pub(super) async fn take_snapshots(&mut self, goals: impl IntoIterator<Item = GoalId>, tail: Option<u64>) {
+        if self.stale {
+            return;
+        }
+        let kernel = &self.state.kernel;
+        for goal in
+            goals.into_iter().filter_map(|id| kernel.stream(&id)).filter(|goal| goal.exists() && !goal.is_damaged())
+        {
+            let tail = tail.unwrap_or(MANY_EVENTS.max(goal.open_cards() as u64 / 4));
+            snapshot(&self.store, &mut self.snapshots, goal.id().as_str(), goal, tail).await;
+        }
+        snapshot(&self.store, &mut self.snapshots, SHARED_STREAM, kernel.shared(), tail.unwrap_or(MANY_EVENTS)).await;
+    }
+}
+
+async fn snapshot(store: &Store, taken: &mut HashMap<String, u64>, stream: &str, state: &impl Stream, tail: u64) {
+    if state.revision() < taken.get(stream).copied().unwrap_or(0) + tail {
+        return;
+    }
+    // Let the replies of this round go out first.
+    tokio::task::yield_now().await;
+    if let Err(error) = store.save_snapshot(stream, state).await {
+        tracing::warn!(stream, %error, "cannot write a snapshot");
+    }
+    taken.insert(stream.to_owned(), state.revision());
+}

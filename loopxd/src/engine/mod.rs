@@ -1,0 +1,220 @@
+//! The engine: one task that owns the kernel and turns batches of input into commits.
+//!
+//! Each round takes what has queued up, runs it through the kernel, commits it as one transaction, and only then
+//! replies, wakes waiters, feeds subscribers and hands out jobs. While it commits, the next batch queues up.
+
+mod batch;
+mod feed;
+mod handle;
+mod load;
+mod watch;
+
+use std::{collections::HashMap, path::Path, pin::pin, time::Duration};
+
+use batch::Batch;
+use feed::Feed;
+pub(crate) use feed::Published;
+pub(crate) use handle::{Caller, Handle, Reply, Retry};
+use handle::{Input, Write};
+use loopx_kernel::{Archive, Goal, Job, Kernel, Lookups, Outside, Tick, View};
+use loopx_proto::{Dur, ErrorCode, GoalId, Refusal, Time};
+use tokio::{sync::mpsc, time::Instant};
+use watch::Watches;
+
+use crate::{
+    clock::{Clock, Now},
+    environments::Environments,
+    store::{Request, Store},
+};
+
+/// The most inputs in one commit.
+const BATCH: usize = 1_024;
+/// After a failed commit the engine starts no work of its own for this long.
+const STORE_RETRY: Dur = Dur::seconds(1);
+
+/// The jobs that should be running for a goal now.
+pub(crate) type Agendas = mpsc::UnboundedReceiver<(GoalId, Vec<Job>)>;
+
+pub(crate) struct Engine {
+    state: State,
+    store: Store,
+    environments: Environments,
+    clock: Clock,
+    inputs: mpsc::Receiver<Input>,
+    batch: Batch,
+    watches: Watches,
+    /// The revision of each stream's snapshot.
+    snapshots: HashMap<String, u64>,
+    /// A commit failed, so the goals that the batch touched are ahead of the store.
+    stale: bool,
+    /// After a failed commit, when the engine may start work of its own again.
+    retry_at: Option<Time>,
+}
+
+/// What a read can see.
+pub(crate) struct State {
+    pub(crate) kernel: Kernel,
+    pub(crate) now: Now,
+    pub(crate) cursor: u64,
+    pub(crate) feed: Feed,
+}
+
+impl State {
+    fn outside(&self, goal: Option<&Goal>) -> Outside {
+        let present = goal.is_none_or(|goal| !goal.exists() || Path::new(&goal.project().directory).is_dir());
+        Outside { now: self.now.time, skew: self.now.skew, project_present: present }
+    }
+
+    fn goal_ids(&self) -> Vec<GoalId> {
+        self.kernel.goals().map(|goal| goal.id().clone()).collect()
+    }
+
+    pub(crate) fn view_of<'a>(&'a self, goal: &'a Goal) -> View<'a> {
+        self.kernel.view(goal, self.outside(Some(goal)))
+    }
+
+    pub(crate) fn view(&self, goal: &GoalId) -> Result<View<'_>, Refusal> {
+        Ok(self.view_of(self.kernel.goal(goal)?))
+    }
+}
+
+impl Engine {
+    pub(crate) async fn run(mut self) {
+        let mut inputs = Vec::new();
+        let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
+        let mut armed = None;
+        self.round(&mut inputs).await;
+        loop {
+            let deadline = self.deadline();
+            if let Some(due) = deadline.filter(|_| deadline != armed) {
+                timer.as_mut().reset(Instant::now() + due.since(self.clock.now().time).into());
+            }
+            armed = deadline;
+            tokio::select! {
+                biased;
+                received = self.inputs.recv_many(&mut inputs, BATCH) => if received == 0 { break },
+                () = &mut timer, if armed.is_some() => armed = None,
+            }
+            self.round(&mut inputs).await;
+        }
+        self.take_snapshots(self.state.goal_ids(), Some(1)).await;
+        if let Err(error) = self.store.close().await {
+            tracing::warn!(%error, "cannot close the store");
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.retry_at.or_else(|| self.watches.deadline())
+    }
+
+    async fn round(&mut self, inputs: &mut Vec<Input>) {
+        self.state.now = self.clock.now();
+        let now = self.state.now.time;
+        if self.retry_at.is_none_or(|retry_at| retry_at <= now) {
+            self.retry_at = self.recover().await.is_err().then_some(now + STORE_RETRY);
+        }
+        if self.retry_at.is_none() {
+            for goal in self.watches.take_due(now) {
+                self.execute(Write::unanswered(Tick { goal }), &Archive::default());
+            }
+        }
+
+        let keys: Vec<_> = inputs.iter().filter_map(Input::key).collect();
+        let mut known =
+            if keys.is_empty() { Ok(HashMap::new()) } else { self.store.requests(&keys).await.map_err(Refusal::from) };
+        let mut snapshots_wanted = false;
+        for input in inputs.drain(..) {
+            let recovered = self.recover().await;
+            match input {
+                Input::Write(write) => match recovered.and(known.as_mut().map_err(|refusal| refusal.clone())) {
+                    Ok(known) => self.write(write, known).await,
+                    Err(refusal) => write.change.replay(Err(refusal))(Ok(())),
+                },
+                Input::Read(read) => self.batch.answer(read(recovered.map(|()| &mut self.state))),
+                Input::Park(goal, waiter) => self.watches.arrive(goal, waiter),
+                Input::Review(goal) => drop(self.batch.touched.insert(goal)),
+                Input::TakeSnapshots => snapshots_wanted = true,
+                Input::Stop => self.inputs.close(),
+            }
+        }
+        let _ = self.commit().await;
+        self.batch.keys.clear();
+        if self.recover().await.is_ok() {
+            let touched = std::mem::take(&mut self.batch.touched);
+            self.watches.review(&self.state, &touched);
+            if snapshots_wanted {
+                self.take_snapshots(self.state.goal_ids(), Some(load::FEW_EVENTS)).await;
+            }
+            self.take_snapshots(touched, None).await;
+        }
+    }
+
+    async fn write(&mut self, write: Write, known: &mut HashMap<String, Request>) {
+        match self.prepare(&write, known).await {
+            Ok(Prepared::New(archive)) => {
+                if self.execute(write, &archive) {
+                    let _ = self.commit().await;
+                }
+            }
+            Ok(Prepared::Replay(reply)) => self.batch.answer(write.change.replay(Ok(&reply))),
+            Err(refusal) => self.batch.answer(write.change.replay(Err(refusal))),
+        }
+    }
+
+    /// Finds out whether a write has been made before, and fetches the closed work that it needs.
+    async fn prepare(&mut self, write: &Write, known: &mut HashMap<String, Request>) -> Result<Prepared, Refusal> {
+        if let Some(Retry { key, digest }) = &write.caller.retry {
+            if !self.batch.keys.insert(key.clone()) {
+                // The same key twice in one round: the store has to hear of the first before the second asks.
+                self.commit().await?;
+                known.extend(self.store.requests(&[key]).await?);
+            }
+            match known.get(key) {
+                Some(request) if request.digest != *digest => {
+                    return Err(Refusal::new(
+                        ErrorCode::IdempotencyConflict,
+                        "this idempotency key was used for another request",
+                    ));
+                }
+                Some(Request { reply: Some(reply), .. }) => return Ok(Prepared::Replay(reply.clone())),
+                Some(_) => {
+                    return Err(Refusal::new(
+                        ErrorCode::NotFound,
+                        "this request was made, and its goal has been deleted since",
+                    ));
+                }
+                None => {}
+            }
+        }
+        let Some(goal) = write.change.goal().and_then(|id| self.state.kernel.stream(id)) else {
+            return Ok(Prepared::New(Box::default()));
+        };
+        let (id, lookups) = (goal.id().clone(), write.change.lookups(goal));
+        Ok(Prepared::New(Box::new(self.recall(&id, lookups).await?)))
+    }
+
+    async fn recall(&mut self, goal: &GoalId, lookups: Lookups) -> Result<Archive, Refusal> {
+        let mut archive = Archive::default();
+        let mut wanted = lookups.cards;
+        let retired = |state: &State, id| state.kernel.stream(goal).is_some_and(|goal| goal.has_retired(id));
+        wanted.retain(|&id| retired(&self.state, id));
+        if (!wanted.is_empty() || lookups.turn.is_some()) && self.batch.rows.has_retired(goal) {
+            self.commit().await?;
+        }
+        while !wanted.is_empty() {
+            let cards = self.store.closed_cards(goal, &wanted).await?;
+            wanted = cards.iter().filter_map(|card| card.closing.superseded_by).collect();
+            archive.cards.extend(cards.into_iter().map(|card| (card.id(), card)));
+            wanted.retain(|&id| retired(&self.state, id) && !archive.cards.contains_key(&id));
+        }
+        if let Some(turn) = lookups.turn {
+            archive.turn = self.store.ended_turn(goal, turn).await?;
+        }
+        Ok(archive)
+    }
+}
+
+enum Prepared {
+    New(Box<Archive>),
+    Replay(String),
+}

@@ -1,0 +1,117 @@
+//! What follows a commit: each touched goal's waiters, jobs and next deadline.
+
+use std::collections::{BTreeSet, HashMap};
+
+use loopx_kernel::{Agenda, Job, View};
+use loopx_proto::{GoalId, Refusal, Time};
+use tokio::sync::mpsc;
+
+use super::State;
+
+/// A caller that waits for something to become true of a goal.
+pub(super) trait Waiter: Send + Sync {
+    /// It has had its answer, or has stopped waiting.
+    fn is_abandoned(&self) -> bool;
+
+    /// Answers if the wait is over. Otherwise it may tell `again` when to ask next.
+    fn poll(&mut self, view: Result<&View<'_>, &Refusal>, again: &mut Agenda);
+}
+
+#[derive(Default)]
+struct Watch {
+    waiters: Vec<Box<dyn Waiter>>,
+    wake_at: Option<Time>,
+    has_jobs: bool,
+}
+
+pub(super) struct Watches {
+    goals: HashMap<GoalId, Watch>,
+    deadlines: BTreeSet<(Time, GoalId)>,
+    /// The goals in which someone is held back by what a change in another goal could lift.
+    throttled: BTreeSet<GoalId>,
+    shared_version: (u64, u64),
+    arrivals: Vec<(GoalId, Box<dyn Waiter>)>,
+    jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>,
+}
+
+impl Watches {
+    pub(super) fn new(jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>) -> Self {
+        let (goals, deadlines, throttled, shared_version, arrivals) = Default::default();
+        Self { goals, deadlines, throttled, shared_version, arrivals, jobs }
+    }
+
+    pub(super) fn deadline(&self) -> Option<Time> {
+        self.deadlines.first().map(|&(due, _)| due)
+    }
+
+    pub(super) fn take_due(&mut self, now: Time) -> Vec<GoalId> {
+        let mut due = Vec::new();
+        while self.deadline().is_some_and(|deadline| deadline <= now) {
+            due.extend(self.deadlines.pop_first().map(|(_, goal)| goal));
+        }
+        due
+    }
+
+    /// A new waiter is first asked when its round has committed.
+    pub(super) fn arrive(&mut self, goal: GoalId, waiter: Box<dyn Waiter>) {
+        self.arrivals.push((goal, waiter));
+    }
+
+    pub(super) fn review(&mut self, state: &State, touched: &BTreeSet<GoalId>) {
+        let shared = state.kernel.shared();
+        let version = shared.version();
+        let shared_changed = std::mem::replace(&mut self.shared_version, version) != version;
+        let others = if shared_changed { &self.throttled - touched } else { BTreeSet::new() };
+        for goal in touched.iter().chain(&others) {
+            self.review_goal(state, goal);
+        }
+        for (goal, mut waiter) in std::mem::take(&mut self.arrivals) {
+            let mut again = Agenda::default();
+            waiter.poll(state.view(&goal).as_ref(), &mut again);
+            if waiter.is_abandoned() {
+                continue;
+            }
+            let watch = self.goals.entry(goal.clone()).or_default();
+            // On a goal that never changes, those who gave up would otherwise pile up.
+            if watch.waiters.len() == watch.waiters.capacity() {
+                watch.waiters.retain(|waiter| !waiter.is_abandoned());
+            }
+            watch.waiters.push(waiter);
+            again.wake_at = again.wake_at.into_iter().chain(watch.wake_at).min();
+            again.throttled |= self.throttled.contains(&goal);
+            self.schedule(&goal, &again);
+        }
+    }
+
+    fn review_goal(&mut self, state: &State, goal: &GoalId) {
+        let view = state.view(goal);
+        let mut agenda = view.as_ref().map(View::agenda).unwrap_or_default();
+        let watch = self.goals.entry(goal.clone()).or_default();
+        watch.waiters.retain_mut(|waiter| {
+            if !waiter.is_abandoned() {
+                waiter.poll(view.as_ref(), &mut agenda);
+            }
+            !waiter.is_abandoned()
+        });
+        if std::mem::replace(&mut watch.has_jobs, !agenda.jobs.is_empty()) || watch.has_jobs {
+            let _ = self.jobs.send((goal.clone(), std::mem::take(&mut agenda.jobs)));
+        }
+        self.schedule(goal, &agenda);
+        if view.is_err() {
+            self.goals.remove(goal);
+        }
+    }
+
+    fn schedule(&mut self, goal: &GoalId, agenda: &Agenda) {
+        let Some(watch) = self.goals.get_mut(goal) else { return };
+        if let Some(old) = std::mem::replace(&mut watch.wake_at, agenda.wake_at) {
+            self.deadlines.remove(&(old, goal.clone()));
+        }
+        self.deadlines.extend(agenda.wake_at.map(|due| (due, goal.clone())));
+        if agenda.throttled {
+            self.throttled.insert(goal.clone());
+        } else {
+            self.throttled.remove(goal);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The daemon's own chores, on tokio-cron-scheduler.
+//!
+//! That scheduler polls twice a second and skips what it slept through, so nothing of a user's is left to it, and
+//! each chore looks for itself whether it is due.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use loopx_proto::{Dur, Home, Time};
+use tokio::sync::Mutex;
+use tokio_cron_scheduler::{Job, JobScheduler};
+
+use crate::{config::Backup, engine::Handle, private, store::Store};
+
+/// A retried write applies once for at least seven days.
+const KEYS_KEPT: Dur = Dur::hours(8 * 24);
+const LOG_LIMIT: u64 = 8 << 20;
+const BACKUP_NAME: &str = "loopx-%Y%m%dT%H%M%S%z.db";
+
+struct Chores {
+    engine: Handle,
+    store: Store,
+    home: Home,
+    backup: Backup,
+    /// When the next backup is due. It is locked while one is written.
+    next_backup: Mutex<Option<Time>>,
+}
+
+pub(crate) async fn start(engine: Handle, store: Store, home: Home, backup: Backup) -> anyhow::Result<JobScheduler> {
+    let chores = Arc::new(Chores { engine, store, home, backup, next_backup: Mutex::default() });
+    let scheduler = JobScheduler::new().await?;
+    scheduler.add(job("*/5 * * * * *", &chores, Chores::often)?).await?;
+    scheduler.add(job("0 */10 * * * *", &chores, Chores::tidy)?).await?;
+    scheduler.start().await?;
+    Ok(scheduler)
+}
+
+fn job<F>(schedule: &str, chores: &Arc<Chores>, chore: fn(Arc<Chores>) -> F) -> anyhow::Result<Job>
+where
+    F: Future<Output = anyhow::Result<()>> + Send + 'static,
+{
+    let chores = chores.clone();
+    Ok(Job::new_async(schedule, move |_, _| {
+        let done = chore(chores.clone());
+        Box::pin(async {
+            if let Err(error) = done.await {
+                tracing::warn!("housekeeping failed: {error:#}");
+            }
+        })
+    })?)
+}
+
+impl Chores {
+    async fn often(self: Arc<Self>) -> anyhow::Result<()> {
+        // The engine sleeps on a timer that stands still while the machine does. Any input makes it read the clock.
+        let (now, has_log) = self.engine.look(|state| Ok((state.now.time, state.cursor > 0))).await?;
+        let Ok(mut next) = self.next_backup.try_lock() else { return Ok(()) };
+        if self.backup.keep == 0 || !has_log || next.is_some_and(|next| now < next) {
+            return Ok(());
+        }
+        // If this one fails, as on a full disk, the next try is not five seconds away.
+        *next = Some(now + self.backup.every.min(Dur::hours(1)));
+        let directory = self.home.path().join("backups");
+        let newest = match backups(&directory)?.pop() {
+            Some((at, _)) if now < at + self.backup.every => at,
+            _ => self.back_up(&directory, now).await.map(|()| now)?,
+        };
+        *next = Some(newest + self.backup.every);
+        Ok(())
+    }
+
+    async fn back_up(&self, directory: &Path, now: Time) -> anyhow::Result<()> {
+        let partial = directory.join("partial");
+        private::open(&partial)?.set_len(0)?;
+        if let Err(error) = self.store.copy_to(&partial).await {
+            fs::remove_file(&partial)?;
+            return Err(error.into());
+        }
+        let name = directory.join(now.timestamp().strftime(BACKUP_NAME).to_string());
+        tokio::fs::File::open(&partial).await?.sync_all().await?;
+        fs::rename(&partial, &name)?;
+        tracing::info!(file = %name.display(), "wrote a backup");
+        for (_, old) in backups(directory)?.iter().rev().skip(self.backup.keep) {
+            fs::remove_file(old)?;
+        }
+        Ok(())
+    }
+
+    async fn tidy(self: Arc<Self>) -> anyhow::Result<()> {
+        self.engine.take_snapshots().await;
+        self.store.forget_requests(Time::from(Timestamp::now()) - KEYS_KEPT).await?;
+        Ok(rotate(&self.home.log())?)
+    }
+}
+
+/// Oldest first. Files that the daemon did not name are left alone.
+fn backups(directory: &Path) -> io::Result<Vec<(Time, PathBuf)>> {
+    private::directory(directory)?;
+    let dated = |entry: fs::DirEntry| {
+        Some((Timestamp::strptime(BACKUP_NAME, entry.file_name().to_str()?).ok()?.into(), entry.path()))
+    };
+    let mut found: Vec<_> = fs::read_dir(directory)?.flatten().filter_map(dated).collect();
+    found.sort();
+    Ok(found)
+}
+
+/// The log is the daemon's stderr, open for appending, so it is copied and emptied where it is.
+fn rotate(log: &Path) -> io::Result<()> {
+    if log.metadata().is_ok_and(|log| log.len() > LOG_LIMIT) {
+        fs::copy(log, log.with_extension("log.1"))?;
+        private::open(log)?.set_len(0)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_is_rotated_only_past_its_limit() {
+        let home = tempfile::tempdir().unwrap();
+        let (log, old) = (home.path().join("loopxd.log"), home.path().join("loopxd.log.1"));
+        private::open(&log).unwrap().set_len(LOG_LIMIT).unwrap();
+        rotate(&log).unwrap();
+        assert!(!old.exists());
+
+        private::open(&log).unwrap().set_len(LOG_LIMIT + 1).unwrap();
+        rotate(&log).unwrap();
+        assert_eq!((log.metadata().unwrap().len(), old.metadata().unwrap().len()), (0, LOG_LIMIT + 1));
+    }
+}

@@ -1,0 +1,84 @@
+//! `loopxd`: the socket, the engine, the store, timers and child processes around the kernel.
+
+mod clock;
+mod config;
+mod daemon;
+mod engine;
+mod environments;
+mod housekeeping;
+mod notify;
+mod private;
+mod process;
+mod project;
+mod protected;
+mod rpc;
+mod socket;
+mod store;
+mod supervisor;
+#[cfg(test)]
+mod tests;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use clap::Parser;
+use loopx_proto::{EXIT_ALREADY_RUNNING, Home};
+use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
+
+/// The LoopX daemon. It runs in the foreground and keeps its state in $LOOPX_HOME.
+///
+/// Any `loopx` command starts it when it is needed.
+#[derive(Parser)]
+#[command(name = "loopxd", version)]
+struct Args {
+    /// Override a setting, such as runner.max_turns=2
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+
+    /// Check the settings and exit
+    #[arg(long)]
+    check_config: bool,
+
+    /// Leave the caller's session and close the files inherited from it
+    #[arg(long, hide = true)]
+    detach: bool,
+}
+
+pub fn main() -> ExitCode {
+    if std::env::args_os().next().is_some_and(|name| name == process::GUARD_NAME) {
+        return process::guard();
+    }
+    match run(&Args::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("loopxd: {error:#}");
+            if error.is::<daemon::AlreadyRunning>() { EXIT_ALREADY_RUNNING.into() } else { ExitCode::FAILURE }
+        }
+    }
+}
+
+fn run(args: &Args) -> anyhow::Result<()> {
+    if args.detach {
+        process::detach()?;
+    }
+    let home = Home::from_env()?;
+    let config = config::load(&home, &args.set)?;
+    if args.check_config {
+        return Ok(());
+    }
+    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
+    // A log that cannot be written, as on a full disk, must not take the daemon with it.
+    tracing_subscriber::registry().with(log.log_internal_errors(false)).with(config.log.filter()?).init();
+
+    // After a bug the state in memory cannot be trusted. The log can, and a restart reads it.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+
+    // One thread: a request costs microseconds, and handing it to another thread would cost more.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(daemon::run(home, config));
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,146 @@
+//! Between jsonrpsee and a method's handler: strict params, the idempotency key, and who is calling.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use jsonrpsee::{
+    Extensions, RpcModule,
+    types::{ErrorObject, ErrorObjectOwned, Params},
+};
+use loopx_kernel::Command;
+use loopx_proto::{Access, Actor, ErrorData, Method, Refusal, decode, limits};
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+
+use super::{Result, Service};
+use crate::{
+    engine::{Caller, Reply, Retry},
+    store,
+};
+
+/// One connection's state.
+pub(super) struct Session {
+    pub(super) pid: Option<i32>,
+    owner: AtomicBool,
+    preparing: AtomicBool,
+    /// The client has stopped sending, or has gone.
+    pub(super) closed: CancellationToken,
+}
+
+impl Session {
+    pub(super) fn new(pid: Option<i32>) -> Self {
+        Self { pid, owner: false.into(), preparing: false.into(), closed: CancellationToken::new() }
+    }
+
+    pub(super) fn of(context: &Extensions) -> Arc<Self> {
+        context.get::<Arc<Self>>().cloned().expect("every call carries its session")
+    }
+
+    pub(super) fn set_owner(&self, owner: bool) {
+        self.owner.store(owner, Relaxed);
+    }
+
+    pub(super) fn is_preparing(&self) -> bool {
+        self.preparing.load(Relaxed)
+    }
+}
+
+pub(super) struct Call {
+    pub(super) service: Arc<Service>,
+    pub(super) session: Arc<Session>,
+    pub(super) by: Actor,
+    retry: Option<Retry>,
+}
+
+impl Call {
+    pub(super) fn caller(&self) -> Caller {
+        Caller { by: self.by, retry: self.retry.clone(), env: None }
+    }
+
+    /// For what is not a command. The kernel guards those itself.
+    pub(super) fn require_owner(&self, action: &str) -> Result<()> {
+        if self.by == Actor::Owner { Ok(()) } else { Err(Refusal::owner_only(action)) }
+    }
+
+    /// Work that comes before this call's write. The connection's later calls wait for it, and so stay in order.
+    pub(super) async fn prepare<T>(&self, work: impl Future<Output = T>) -> T {
+        self.session.preparing.store(true, Relaxed);
+        let prepared = work.await;
+        self.session.preparing.store(false, Relaxed);
+        prepared
+    }
+}
+
+pub(super) struct Registry {
+    pub(super) module: RpcModule<Service>,
+}
+
+impl Registry {
+    pub(super) fn new(service: Service) -> Self {
+        Self { module: RpcModule::new(service) }
+    }
+
+    pub(super) fn on<M, F>(&mut self, handle: fn(M, Call) -> F)
+    where
+        M: Method,
+        F: Future<Output = Result<M::Result>> + Send + 'static,
+    {
+        let registered = self.module.register_async_method(M::NAME, move |params, service, context| async move {
+            let (params, retry) = parse::<M>(&params).map_err(error_object)?;
+            let session = Session::of(&context);
+            let by = if session.owner.load(Relaxed) { Actor::Owner } else { Actor::Agent };
+            handle(params, Call { service, session, by, retry }).await.map_err(error_object)
+        });
+        registered.expect("each method is registered once");
+    }
+
+    /// A method that is answered on the spot.
+    pub(super) fn inline<M: Method>(&mut self, handle: fn(M, &Service, &Extensions) -> Result<M::Result>) {
+        let registered = self.module.register_method(M::NAME, move |params, service, context| {
+            parse::<M>(&params).and_then(|(params, _)| handle(params, service, context)).map_err(error_object)
+        });
+        registered.expect("each method is registered once");
+    }
+
+    /// A method whose params are a command as they stand.
+    pub(super) fn command<M: Method<Result: Reply> + Command<Reply = <M as Method>::Result>>(&mut self) {
+        self.on(|params: M, call| call.service.engine.write(params, call.caller()));
+    }
+}
+
+pub(super) fn parse<M: Method>(params: &Params<'_>) -> Result<(M, Option<Retry>)> {
+    let json = params.as_str().filter(|json| *json != "[]").unwrap_or("{}");
+    if !json.starts_with('{') {
+        return Err(Refusal::invalid("params must be an object: they are named, not positional"));
+    }
+    let mut input = serde_json::Deserializer::from_str(json);
+    if M::ACCESS != Access::Write {
+        return Ok((decode(&mut input)?, None));
+    }
+    let mut fields: Map<String, Value> = decode(&mut input)?;
+    let retry = match fields.remove("idempotency_key") {
+        None | Some(Value::Null) => None,
+        Some(Value::String(key)) if (1..=limits::IDEMPOTENCY_KEY).contains(&key.len()) => {
+            Some(Retry { key, digest: digest(M::NAME, &fields) })
+        }
+        Some(_) => {
+            return Err(Refusal::invalid(format!(
+                "idempotency_key: expected a string of 1 to {} bytes",
+                limits::IDEMPOTENCY_KEY
+            )));
+        }
+    };
+    Ok((decode(Value::Object(fields))?, retry))
+}
+
+/// The map is sorted, so the order of fields makes no difference. Nor do the two that say nothing of the write itself.
+fn digest(method: &str, fields: &Map<String, Value>) -> i64 {
+    let body: Vec<_> = fields.iter().filter(|(name, _)| !matches!(name.as_str(), "env" | "wait")).collect();
+    store::short_hash(blake3::hash(store::to_json(&(method, body)).as_bytes()))
+}
+
+pub(super) fn error_object(Refusal { code, message, hint }: Refusal) -> ErrorObjectOwned {
+    ErrorObject::owned(code.number(), message, Some(ErrorData { code, hint }))
+}

@@ -1,0 +1,84 @@
+//! Methods on goals and their agents.
+
+use loopx_kernel::{Amend, Create};
+use loopx_proto::{
+    AddAgent, CancelGoal, CreateGoal, DeleteGoal, GetGoal, GoalCreated, GoalList, History, ListGoals, ListHistory,
+    PauseGoal, RemoveAgent, ResumeGoal, TryCheck, UpdateGoal, Written,
+};
+
+use super::{
+    Result,
+    call::{Call, Registry},
+    cards::page_size,
+};
+use crate::{engine::Caller, project::Place, protected};
+
+pub(super) fn register(methods: &mut Registry) {
+    methods.on(create_goal);
+    methods.on(update_goal);
+    methods.command::<CancelGoal>();
+    methods.command::<DeleteGoal>();
+    methods.command::<PauseGoal>();
+    methods.command::<ResumeGoal>();
+    methods.command::<AddAgent>();
+    methods.command::<RemoveAgent>();
+    methods.on(list_goals);
+    methods.on(|params: GetGoal, call| {
+        call.service.engine.look(move |state| Ok(state.view(&params.goal)?.overview(state.cursor)))
+    });
+    methods.on(list_history);
+    methods.on(|params: TryCheck, call| async move {
+        call.require_owner("have the daemon run a command")?;
+        let project = Place::find("project", &params.project)?.project().directory;
+        Ok(call.service.runner.try_check(TryCheck { project, ..params }, &call.session.closed).await)
+    });
+}
+
+async fn create_goal(params: CreateGoal, call: Call) -> Result<GoalCreated> {
+    let project = Place::find("project", &params.project)?.project();
+    let globs = params.settings.protected.clone().unwrap_or_default();
+    let baseline = call.prepare(protected::scan(project.directory.clone(), globs)).await?;
+    let caller = Caller { env: params.settings.env.clone(), ..call.caller() };
+    call.service.engine.write(Create { params, project, baseline }, caller).await
+}
+
+async fn update_goal(params: UpdateGoal, call: Call) -> Result<Written> {
+    call.require_owner("change a goal")?;
+    let project =
+        params.project.as_ref().map(|path| Place::find("project", path)).transpose()?.map(|place| place.project());
+    // A move alone keeps the baseline: what the owner approved is the files, wherever they are.
+    let rescan = async {
+        let Some(globs) = params.settings.protected.clone() else { return Ok(None) };
+        let old = call.service.engine.read(params.goal.clone(), |view| Ok(view.goal.project().clone())).await?;
+        protected::scan(project.clone().unwrap_or(old).directory, globs).await.map(Some)
+    };
+    let baseline = call.prepare(rescan).await?;
+    let caller = Caller { env: params.settings.env.clone(), ..call.caller() };
+    call.service.engine.write(Amend { params, project, baseline }, caller).await
+}
+
+async fn list_goals(params: ListGoals, call: Call) -> Result<GoalList> {
+    let place = params.project.map(|path| Place::find("project", &path)).transpose()?;
+    let list = call.service.engine.look(move |state| {
+        let goals =
+            state.kernel.goals().filter(|goal| place.as_ref().is_none_or(|place| place.belongs_to(goal.project())));
+        Ok(GoalList { items: goals.map(|goal| state.view_of(goal).summary()).collect(), cursor: state.cursor })
+    });
+    list.await
+}
+
+async fn list_history(params: ListHistory, call: Call) -> Result<History> {
+    let (goal, store) = (&params.goal, &call.service.store);
+    let limit = page_size(params.limit)? as u64;
+    let newest = call.service.engine.read(goal.clone(), |view| Ok(view.summary().revision)).await?;
+    let last = match params.before {
+        Some(before) => store.revision_at(goal, before.saturating_sub(1)).await?.min(newest),
+        None => newest,
+    };
+    let skipped = last.saturating_sub(limit);
+    let mut items = store.changes_of(goal, skipped, limit).await?;
+    items.retain(|change| change.revision <= last);
+    // A goal that took over a deleted one's name has no revisions before the deletion.
+    let older = items.first().filter(|first| skipped > 0 && first.revision == skipped + 1);
+    Ok(History { cursor: older.map(|first| first.cursor), items })
+}

@@ -1,0 +1,88 @@
+//! Methods on decisions and turns.
+
+use std::time::Duration;
+
+use loopx_kernel::Admit;
+use loopx_proto::{
+    AckSchedule, Claim, Claimed, Decision, GetTurn, Heartbeat, ReceiptStatus, Refusal, Release, Renew, RunTurn,
+    Settled, ShouldRun, SubmitReceipt, TurnRun, Wait, limits,
+};
+
+use super::{
+    Result,
+    call::{Call, Registry},
+};
+use crate::project::Place;
+
+pub(super) fn register(methods: &mut Registry) {
+    methods.on(|ShouldRun { goal, agent, capabilities }, call| {
+        call.service.engine.read(goal, move |view| view.decision(&agent, &capabilities))
+    });
+    methods.on(wait);
+    methods.command::<Heartbeat>();
+    methods.command::<AckSchedule>();
+    methods.on(claim);
+    methods.on(|GetTurn { goal, agent }, call| call.service.engine.read(goal, move |view| view.held_turn(&agent)));
+    methods.command::<Renew>();
+    methods.command::<Release>();
+    methods.on(submit_receipt);
+    methods.on(run_turn);
+}
+
+impl Call {
+    /// Waits for something, but not past `timeout` or the client's going away.
+    async fn patiently<T>(&self, timeout: Duration, wait: impl Future<Output = T>) -> Option<T> {
+        self.session.closed.run_until_cancelled(tokio::time::timeout(timeout, wait)).await?.ok()
+    }
+}
+
+async fn wait(Wait { goal, agent, capabilities, timeout }: Wait, call: Call) -> Result<Decision> {
+    let engine = &call.service.engine;
+    let (waiter, has) = (agent.clone(), capabilities.clone());
+    let woken = engine.park(goal.clone(), move |view, again| view.awaited(&waiter, &has, again));
+    match call.patiently(timeout.into(), woken).await {
+        Some(decision) => decision,
+        None => engine.read(goal, move |view| view.decision(&agent, &capabilities)).await,
+    }
+}
+
+async fn claim(mut params: Claim, call: Call) -> Result<Claimed> {
+    let engine = &call.service.engine;
+    if let Some(path) = params.workspace.take() {
+        let place = Place::find("workspace", &path)?;
+        let project = call.prepare(engine.read(params.goal.clone(), |view| Ok(view.goal.project().clone()))).await?;
+        params.workspace = Some(place.workspace_in(&project)?);
+    }
+    engine.write(Admit { params, supervised: false }, call.caller()).await
+}
+
+async fn submit_receipt(params: SubmitReceipt, call: Call) -> Result<Settled> {
+    let engine = &call.service.engine;
+    let first = engine.write(params.clone(), call.caller()).await?;
+    if first.status != ReceiptStatus::Checking {
+        return Ok(first);
+    }
+    let turn = params.turn.clone();
+    let checked = engine.until(turn.goal.clone(), move |view| !view.is_checking(&turn));
+    call.patiently(params.wait.map_or(limits::RECEIPT_WAIT, |wait| limits::RECEIPT_WAIT.min(wait.into())), checked)
+        .await;
+    // The same receipt again changes nothing, and collects the result.
+    Ok(Settled { replayed: first.replayed, ..engine.write(params, call.by).await? })
+}
+
+async fn run_turn(RunTurn { goal, agent, argv, capabilities, env }: RunTurn, call: Call) -> Result<TurnRun> {
+    call.require_owner("have the daemon run a command")?;
+    if argv.is_empty() {
+        return Err(Refusal::invalid("argv is empty"));
+    }
+    let (service, gone) = (&call.service, &call.session.closed);
+    let claim = Claim { capabilities: capabilities.clone(), ..Claim::new(goal.clone(), agent.clone()) };
+    let mut report = None;
+    if let Some(turn) = service.runner.run_turn(claim, Some((argv, env)), gone).await? {
+        let revision = turn.revision;
+        gone.run_until_cancelled(service.engine.until(goal.clone(), move |view| !view.is_checking(&turn))).await;
+        report = service.store.ended_turn(&goal, revision).await?.map(|ended| ended.report);
+    }
+    let next = service.engine.read(goal, move |view| view.decision(&agent, &capabilities)).await?;
+    Ok(TurnRun { turn: report, next })
+}

@@ -1,0 +1,162 @@
+//! One durable transaction for a whole batch of commands.
+
+use std::collections::HashMap;
+
+use loopx_kernel::{FORMAT, Record, Retired};
+use loopx_proto::{GoalId, Notification, Time};
+use serde::Serialize;
+use sqlx::{QueryBuilder, Sqlite, query_builder::Separated};
+
+use super::{Result, Store, archive, checksum, to_json};
+
+/// Rows in one INSERT. SQLite allows 32,766 variables.
+const ROWS_PER_STATEMENT: usize = 1_000;
+
+/// A write that was made under an idempotency key.
+pub(crate) struct Request {
+    pub(crate) digest: i64,
+    pub(crate) reply: Option<String>,
+}
+
+struct EventRow {
+    cursor: u64,
+    stream: String,
+    revision: u64,
+    record: String,
+}
+
+struct ArchiveRow {
+    stream: GoalId,
+    shelf: &'static str,
+    id: u64,
+    revision: u64,
+    body: String,
+}
+
+struct RequestRow {
+    key: String,
+    stream: String,
+    at: Time,
+    request: Request,
+}
+
+/// All that a batch writes.
+#[derive(Default)]
+pub(crate) struct Rows {
+    events: Vec<EventRow>,
+    archive: Vec<ArchiveRow>,
+    requests: Vec<RequestRow>,
+    outbox: Vec<(u64, String)>,
+    /// Streams whose rows before this revision are erased.
+    erased: Vec<(GoalId, u64)>,
+}
+
+impl Rows {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.events.is_empty() && self.requests.is_empty()
+    }
+
+    pub(crate) fn append(&mut self, cursor: u64, stream: &str, record: &Record<impl Serialize>) {
+        self.events.push(EventRow {
+            cursor,
+            stream: stream.to_owned(),
+            revision: record.revision,
+            record: to_json(record),
+        });
+    }
+
+    pub(crate) fn retire(&mut self, goal: &GoalId, revision: u64, work: &Retired) {
+        let (shelf, id, body) = match work {
+            Retired::Card(card) => (archive::shelf(card.closing.status), card.id().0.into(), to_json(card)),
+            Retired::Turn(turn) => (archive::TURNS, turn.report.turn.revision, to_json(turn)),
+        };
+        self.archive.push(ArchiveRow { stream: goal.clone(), shelf, id, revision, body });
+    }
+
+    pub(crate) fn has_retired(&self, goal: &GoalId) -> bool {
+        self.archive.iter().any(|row| row.stream == *goal)
+    }
+
+    pub(crate) fn remember(&mut self, key: String, stream: &str, at: Time, request: Request) {
+        self.requests.push(RequestRow { key, stream: stream.to_owned(), at, request });
+    }
+
+    pub(crate) fn post(&mut self, cursor: u64, notification: &Notification) {
+        self.outbox.push((cursor, to_json(notification)));
+    }
+
+    pub(crate) fn erase_before(&mut self, goal: &GoalId, revision: u64) {
+        self.erased.push((goal.clone(), revision));
+    }
+}
+
+impl Store {
+    /// Each trip to SQLite's thread costs about as much as a statement, so the transaction goes as one query.
+    pub(crate) async fn commit(&self, rows: Rows) -> Result<()> {
+        let (posts, small) = (!rows.outbox.is_empty(), rows.events.len() <= 256);
+        let mut sql = QueryBuilder::<Sqlite>::new("BEGIN IMMEDIATE;");
+        insert(
+            &mut sql,
+            "events (cursor, stream, revision, checksum, record, format)",
+            rows.events,
+            |mut values, row| {
+                let checksum = checksum(&row.stream, row.revision, &row.record);
+                values.push_bind(row.cursor as i64).push_bind(row.stream).push_bind(row.revision as i64);
+                values.push_bind(checksum).push_bind(row.record).push(FORMAT);
+            },
+        );
+        insert(&mut sql, "archive (stream, shelf, id, revision, body)", rows.archive, |mut values, row| {
+            values.push_bind(row.stream.as_str()).push_bind(row.shelf).push_bind(row.id as i64);
+            values.push_bind(row.revision as i64).push_bind(row.body);
+        });
+        insert(&mut sql, "outbox (cursor, body)", rows.outbox, |mut values, (cursor, body)| {
+            values.push_bind(cursor as i64).push_bind(body);
+        });
+        for (goal, revision) in &rows.erased {
+            for table in ["events", "archive", "snapshots"] {
+                sql.push(format_args!("DELETE FROM {table} WHERE stream = ")).push_bind(goal.as_str());
+                sql.push(" AND revision < ").push_bind(*revision as i64).push(";");
+            }
+            sql.push("DELETE FROM outbox WHERE body ->> 'goal' = ").push_bind(goal.as_str()).push(";");
+            sql.push("UPDATE requests SET reply = NULL WHERE stream = ").push_bind(goal.as_str()).push(";");
+        }
+        insert(&mut sql, "requests (key, digest, stream, at, reply)", rows.requests, |mut values, row| {
+            values.push_bind(row.key).push_bind(row.request.digest).push_bind(row.stream);
+            values.push_bind(row.at.0).push_bind(row.request.reply);
+        });
+        sql.push("COMMIT");
+
+        let mut writer = self.writer.lock().await;
+        if let Err(error) = sql.build().persistent(small).execute(&mut *writer).await {
+            // This fails in its turn if SQLite has rolled back by itself.
+            let _ = sqlx::query("ROLLBACK").execute(&mut *writer).await;
+            return Err(error.into());
+        }
+        if posts {
+            self.posted.notify_one();
+        }
+        Ok(())
+    }
+
+    /// The writes that were made under any of these keys.
+    pub(crate) async fn requests(&self, keys: &[&str]) -> Result<HashMap<String, Request>> {
+        let query = "SELECT key, digest, reply FROM requests WHERE key IN (SELECT value FROM json_each(?))";
+        let rows: Vec<(String, i64, Option<String>)> =
+            sqlx::query_as(query).bind(to_json(&keys)).fetch_all(&mut *self.writer.lock().await).await?;
+        Ok(rows.into_iter().map(|(key, digest, reply)| (key, Request { digest, reply })).collect())
+    }
+}
+
+fn insert<T>(
+    sql: &mut QueryBuilder<Sqlite>,
+    table: &str,
+    rows: Vec<T>,
+    bind: impl Fn(Separated<'_, Sqlite, &'static str>, T),
+) {
+    let mut rows = rows.into_iter();
+    while rows.len() > 0 {
+        sql.push(format_args!("INSERT INTO {table} "))
+            .push_values(rows.by_ref().take(ROWS_PER_STATEMENT), &bind)
+            .push(";");
+    }
+}

@@ -1,0 +1,132 @@
+//! SQLite. One connection writes; a small pool serves the reads that go past memory.
+
+mod archive;
+mod commit;
+mod log;
+mod outbox;
+mod upkeep;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+pub(crate) use commit::{Request, Rows};
+pub(crate) use log::Loaded;
+use loopx_proto::{ErrorCode, Refusal};
+pub(crate) use outbox::Letter;
+use sqlx::{
+    ConnectOptions, Connection, SqliteConnection, SqlitePool,
+    migrate::MigrateError,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+};
+use tokio::sync::{Mutex, Notify};
+
+/// The name of the daemon's own stream. No goal can have it.
+pub(crate) const SHARED_STREAM: &str = "@daemon";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    Sql(sqlx::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("a stored record cannot be read: {0}")]
+    Json(serde_json::Error),
+    #[error("a newer version of LoopX wrote it, so it was left untouched; upgrade loopxd")]
+    Newer,
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Json(error)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::new(ErrorCode::StoreUnavailable, format!("the store is unavailable: {error}"))
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone)]
+pub(crate) struct Store {
+    writer: Arc<Mutex<SqliteConnection>>,
+    readers: SqlitePool,
+    /// Signalled when a commit has added to the outbox.
+    posted: Arc<Notify>,
+}
+
+impl Store {
+    pub(crate) async fn open(path: &Path) -> Result<Self> {
+        // SQLite gives its side files the mode of this one.
+        drop(crate::private::open(path)?);
+        Self::connect(SqliteConnectOptions::new().filename(path).synchronous(SqliteSynchronous::Full)).await
+    }
+
+    /// A store that does not wait for the disk.
+    #[cfg(test)]
+    pub(crate) async fn scratch(path: &Path) -> Result<Self> {
+        Self::connect(
+            SqliteConnectOptions::new().filename(path).create_if_missing(true).synchronous(SqliteSynchronous::Off),
+        )
+        .await
+    }
+
+    async fn connect(options: SqliteConnectOptions) -> Result<Self> {
+        let options = options.busy_timeout(Duration::from_secs(2)).disable_statement_logging();
+        let mut writer = (options.clone().journal_mode(SqliteJournalMode::Wal))
+            .pragma("journal_size_limit", "16777216")
+            // Plain fsync does not reach the platter on macOS.
+            .pragma("fullfsync", "ON")
+            .statement_cache_capacity(256)
+            .connect()
+            .await?;
+        sqlx::migrate!("../migrations/sqlite").run(&mut writer).await.map_err(|error| match error {
+            MigrateError::VersionMissing(_) => Error::Newer,
+            error => Error::Sql(error.into()),
+        })?;
+        // The pool's timers are off, so that an idle daemon sleeps.
+        let pool = SqlitePoolOptions::new()
+            .max_connections(2)
+            .idle_timeout(None)
+            .max_lifetime(None)
+            .test_before_acquire(false);
+        let readers = pool.connect_lazy_with(options.read_only(true));
+        Ok(Self { writer: Arc::new(Mutex::new(writer)), readers, posted: Arc::default() })
+    }
+
+    /// Folds the write-ahead log into the database, so that a stopped daemon leaves one whole file.
+    pub(crate) async fn close(&self) -> Result<()> {
+        self.readers.close().await;
+        let mut writer = self.writer.lock().await;
+        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&mut *writer).await?;
+        Ok(writer.clear_cached_statements().await?)
+    }
+
+    #[cfg(test)]
+    pub(crate) async fn execute(&self, sql: &'static str) {
+        sqlx::raw_sql(sql).execute(&mut *self.writer.lock().await).await.unwrap();
+    }
+}
+
+/// Ties a text to its place, so that a changed, moved or swapped row is noticed.
+fn checksum(stream: &str, revision: u64, text: &str) -> i64 {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(stream.as_bytes()).update(&revision.to_le_bytes()).update(text.as_bytes());
+    short_hash(hasher.finalize())
+}
+
+pub(crate) fn short_hash(hash: blake3::Hash) -> i64 {
+    i64::from_le_bytes(hash.as_bytes().as_chunks().0[0])
+}
+
+/// Stored types hold only strings, numbers and maps with string keys, which always serialize.
+pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("serializable")
+}

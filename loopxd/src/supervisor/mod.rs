@@ -1,0 +1,140 @@
+//! Keeps the running jobs equal to each goal's agenda. A job reports back as one more command.
+
+mod check;
+mod host;
+mod probe;
+
+use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+
+use loopx_kernel::{Command, Job};
+use loopx_proto::{Actor, Argv, Claim, Env, ErrorCode, GoalId, Home, ROLE_VARIABLE, Refusal};
+use tokio::{sync::Semaphore, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config,
+    engine::{Agendas, Handle, Reply},
+    environments::Environments,
+    process::Spec,
+};
+
+/// The pause before trying again what the store could not take.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// What jobs need: the engine, the goals' environments, and the bounds on how many run at once.
+pub(crate) struct Runner {
+    engine: Handle,
+    environments: Environments,
+    turns: Semaphore,
+    checks: Semaphore,
+    probes: Semaphore,
+    output_limit: u64,
+    variables: Env,
+}
+
+impl Runner {
+    pub(crate) fn new(
+        engine: Handle,
+        environments: Environments,
+        config: &config::Runner,
+        home: &Home,
+        socket: &Path,
+    ) -> Self {
+        let variables = [("LOOPX_HOME", home.path()), ("LOOPX_SOCKET", socket), (ROLE_VARIABLE, Path::new("agent"))];
+        Self {
+            engine,
+            environments,
+            turns: Semaphore::new(config.max_turns.get().into()),
+            checks: Semaphore::new(config.max_checks.get().into()),
+            probes: Semaphore::new(config.max_probes.get().into()),
+            output_limit: u64::from(config.output_limit_mib.get()) << 20,
+            variables: variables
+                .iter()
+                .map(|(name, value)| ((*name).to_owned(), value.to_string_lossy().into_owned()))
+                .collect(),
+        }
+    }
+
+    fn spec(&self, argv: Argv, directory: String, env: Option<Env>) -> Spec {
+        Spec { argv, directory, env, variables: self.variables.clone(), ..Spec::default() }
+    }
+
+    /// A command of a goal, in that goal's environment.
+    fn spec_for(&self, goal: &GoalId, argv: Argv, directory: String) -> Result<Spec, String> {
+        let env =
+            self.environments.load(goal).map_err(|error| format!("the goal's environment cannot be read: {error}"))?;
+        let mut spec = self.spec(argv, directory, env);
+        spec.variables.insert("LOOPX_GOAL".to_owned(), goal.to_string());
+        Ok(spec)
+    }
+
+    /// Finished work is not thrown away because the disk is full for a while.
+    async fn report<C>(&self, command: C, stop: &CancellationToken) -> Result<C::Reply, Refusal>
+    where
+        C: Command<Reply: Reply> + Clone + Sync,
+    {
+        loop {
+            let reply = self.engine.write(command.clone(), Actor::Daemon).await;
+            let passing =
+                |refusal: &Refusal| matches!(refusal.code, ErrorCode::StoreUnavailable | ErrorCode::Overloaded);
+            if !reply.as_ref().is_err_and(passing)
+                || stop.run_until_cancelled(tokio::time::sleep(RETRY)).await.is_none()
+            {
+                return reply;
+            }
+        }
+    }
+
+    async fn perform(&self, goal: &GoalId, job: &Job, stop: &CancellationToken) {
+        let result = match job {
+            Job::Turn(agent) => self.run_turn(Claim::new(goal.clone(), agent.clone()), None, stop).await.map(drop),
+            Job::Verify(verification) => self.verify(goal, verification, stop).await,
+            Job::Probe(probe) => self.probe(goal, probe, stop).await,
+        };
+        if let Err(refusal) = result {
+            tracing::warn!(%goal, "a job failed: {refusal}");
+            // It may still be on the agenda, and would start again at once.
+            stop.run_until_cancelled(tokio::time::sleep(RETRY)).await;
+        }
+    }
+}
+
+/// Returns after `stop`, when every child has ended.
+pub(crate) async fn run(runner: Arc<Runner>, mut agendas: Agendas, stop: CancellationToken) {
+    let mut running: HashMap<GoalId, Vec<(Job, CancellationToken)>> = HashMap::new();
+    let mut tasks = JoinSet::new();
+    loop {
+        tokio::select! {
+            // Agendas first: one that was sent before a job ended would otherwise start that job again.
+            biased;
+            () = stop.cancelled() => break,
+            Some((goal, jobs)) = agendas.recv() => {
+                let running = running.entry(goal.clone()).or_default();
+                // A turn leaves the agenda by starting. It watches for its own end.
+                for (_, stop) in running.iter().filter(|(job, _)| !matches!(job, Job::Turn(_)) && !jobs.contains(job)) {
+                    stop.cancel();
+                }
+                for job in jobs {
+                    if running.iter().all(|(other, _)| *other != job) {
+                        let (runner, goal, stop) = (runner.clone(), goal.clone(), stop.child_token());
+                        running.push((job.clone(), stop.clone()));
+                        tasks.spawn(async move {
+                            runner.perform(&goal, &job, &stop).await;
+                            (goal, job)
+                        });
+                    }
+                }
+            }
+            Some(Ok((goal, job))) = tasks.join_next() => {
+                if let Some(jobs) = running.get_mut(&goal) {
+                    jobs.retain(|(other, _)| *other != job);
+                    if jobs.is_empty() {
+                        running.remove(&goal);
+                    }
+                }
+                runner.engine.review(goal).await;
+            }
+        }
+    }
+    tasks.join_all().await;
+}
