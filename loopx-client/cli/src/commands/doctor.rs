@@ -1,0 +1,106 @@
+//! `loopx doctor`.
+
+use std::{os::unix::fs::PermissionsExt, process::Command};
+
+use loopx_client::Options;
+use loopx_proto::{Dur, GetDaemon, GetGoal, GoalStatus, ListGoals, VERSION};
+use serde::Serialize;
+
+use crate::{
+    context::{Context, Exit},
+    render, terminal,
+};
+
+#[derive(Serialize)]
+struct Finding {
+    check: &'static str,
+    ok: bool,
+    detail: String,
+}
+
+#[derive(Default, Serialize)]
+struct Findings {
+    checks: Vec<Finding>,
+}
+
+impl Findings {
+    fn note(&mut self, check: &'static str, result: Result<String, String>) {
+        self.checks.push(Finding { check, ok: result.is_ok(), detail: result.unwrap_or_else(|fault| fault) });
+    }
+}
+
+pub(crate) async fn run(cx: &Context) -> anyhow::Result<Exit> {
+    let mut findings = Findings::default();
+    let same_version = |version: String| match version.ends_with(VERSION) {
+        true => Ok(format!("{version} at {}", Options::daemon_program().display())),
+        false => Err(format!("{version} is not version {VERSION}; install both binaries together")),
+    };
+    findings.note("loopxd", ask_loopxd("--version").and_then(same_version));
+    findings.note("settings", ask_loopxd("--check-config").map(|_| "valid".to_owned()));
+    if let Err(error) = examine_daemon(cx, &mut findings).await {
+        findings.note("daemon", Err(format!("{error}. {}", error.hint().unwrap_or_default())));
+    }
+
+    let line = |Finding { check, ok, detail }: &Finding| {
+        format!("{} {check:<14} {}", if *ok { "ok  " } else { "FAIL" }, terminal::indented(detail, 20))
+    };
+    terminal::print(&if cx.is_json() {
+        serde_json::to_string(&findings)?
+    } else {
+        render::lines(findings.checks.iter().map(line))
+    });
+    Ok(if findings.checks.iter().all(|finding| finding.ok) { Exit::Ok } else { Exit::Error })
+}
+
+fn ask_loopxd(flag: &str) -> Result<String, String> {
+    let program = Options::daemon_program();
+    let output =
+        Command::new(&program).arg(flag).output().map_err(|error| format!("{}: {error}", program.display()))?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
+async fn examine_daemon(cx: &Context, findings: &mut Findings) -> loopx_client::Result<()> {
+    let daemon = cx.client.call(&GetDaemon {}).await?;
+    findings.note(
+        "daemon",
+        match daemon.version == VERSION {
+            true => Ok(format!("pid {} in {}", daemon.pid, daemon.home)),
+            false => Err(format!("version {} is running; `loopx daemon stop` makes way for {VERSION}", daemon.version)),
+        },
+    );
+    let key = cx.client.options().home.owner_key();
+    findings.note(
+        "owner's key",
+        match key.metadata() {
+            Ok(file) if file.permissions().mode() & 0o077 != 0 => {
+                Err(format!("others can read it; run `chmod 600 {}`", key.display()))
+            }
+            _ if cx.is_owner() => Ok("private, and this shell acts as the owner".to_owned()),
+            _ => Ok("this shell is inside an agent's session, so it acts as an agent".to_owned()),
+        },
+    );
+    findings.note(
+        "clock",
+        match daemon.clock_skew {
+            Dur::ZERO => Ok("the log and this machine agree".to_owned()),
+            skew => Ok(format!("this machine's clock was set back, so the log runs {skew} ahead of it")),
+        },
+    );
+    findings.note(
+        "notifications",
+        match daemon.outbox_error {
+            Some(error) => Err(format!("{} undelivered: {error}", daemon.outbox)),
+            None => Ok("none has failed".to_owned()),
+        },
+    );
+
+    let goals = cx.client.call(&ListGoals::default()).await?.items;
+    let unhealthy: Vec<_> = goals.iter().filter(|goal| goal.status == GoalStatus::Unhealthy).collect();
+    for goal in &unhealthy {
+        let fault = cx.client.call(&GetGoal { goal: goal.goal.clone() }).await?.fault.unwrap_or_default();
+        findings.note("goal", Err(format!("{0}: {fault}; see `loopx explain -g {0}`", goal.goal)));
+    }
+    findings.note("goals", Ok(format!("{} of {} healthy", goals.len() - unhealthy.len(), goals.len())));
+    Ok(())
+}

@@ -1,0 +1,17 @@
+//! One file for each group of commands: its arguments, and the calls that they become.
+
+pub(crate) mod agent;
+pub(crate) mod daemon;
+pub(crate) mod doctor;
+pub(crate) mod gate;
+pub(crate) mod goal;
+pub(crate) mod heartbeat;
+pub(crate) mod monitor;
+pub(crate) mod quota;
+mod settings;
+pub(crate) mod start;
+pub(crate) mod status;
+pub(crate) mod todo;
+pub(crate) mod turn;
+mod values;
+pub(crate) mod watch;

@@ -1,0 +1,174 @@
+//! `loopx start-goal`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use loopx_proto::{
+    AddAgent, AddTodos, AgentId, CheckStatus, CreateGoal, DeleteGoal, Dur, GetGoal, GoalId, GoalSettings, Host,
+    ListGoals, NewTodo, TryCheck,
+};
+
+use super::{settings::SettingsArgs, watch};
+use crate::{
+    context::{Context, Exit, absolute, hinted, host_command, is_live, shell},
+    plan,
+    render::{self, Sheet},
+    terminal,
+};
+
+/// A typo shows at once. A check that is still running after this long has started well enough.
+const TRIAL: Dur = Dur::seconds(10);
+
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  loopx start-goal \"make the tests pass\" --check \"cargo test\" --protect tests --follow -- ./my-agent"
+)]
+pub(crate) struct StartGoal {
+    /// What is to be achieved
+    objective: String,
+    /// The project directory
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    project: PathBuf,
+    /// A first todo; without any, the agent's first turn is to plan (repeatable)
+    #[arg(long = "todo", value_name = "TEXT")]
+    todos: Vec<String>,
+    /// First todos from a Markdown task list or JSON Lines
+    #[arg(long, value_name = "FILE", conflicts_with = "todos")]
+    from: Option<PathBuf>,
+    /// Show turns as they happen, until the goal ends
+    #[arg(long)]
+    follow: bool,
+    /// Do not try the checks first, for instance because the agent has yet to write them
+    #[arg(long)]
+    no_try: bool,
+    /// The agent's program. The daemon runs it for each turn: an envelope on stdin, a receipt on stdout
+    #[arg(last = true, value_name = "COMMAND")]
+    host: Vec<String>,
+
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+impl StartGoal {
+    pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
+        let (client, project) = (&cx.client, absolute(&self.project)?);
+        let agent = cx.globals.agent.clone().map_or_else(|| "a1".parse::<AgentId>(), Ok)?;
+        let settings = GoalSettings { agents: vec![agent.clone()], env: cx.environment(), ..self.settings.settings()? };
+        let todos =
+            self.from.as_deref().map_or_else(|| Ok(self.todos.iter().map(NewTodo::new).collect()), plan::read)?;
+        let host = (!self.host.is_empty()).then(|| host_command(self.host.clone())).transpose()?;
+        if host.is_some() && !cx.is_owner() {
+            return Err(hinted(
+                "only the owner may give a goal a host",
+                "Leave out the command, or run this from your own shell.",
+            ));
+        }
+        let goal = match cx.globals.goal.clone() {
+            Some(goal) => goal,
+            None => self.free_name(cx, &project).await?,
+        };
+        if cx.is_owner() && !self.no_try {
+            for line in &self.settings.checks {
+                try_check(cx, &project, line).await?;
+            }
+        }
+
+        cx.call(&CreateGoal { goal: goal.clone(), objective: self.objective, project, settings }, |_| String::new())
+            .await?;
+        let before_work = async {
+            if !todos.is_empty() {
+                client.call(&AddTodos { goal: goal.clone(), todos }).await?;
+            }
+            let view = client.call(&GetGoal { goal: goal.clone() }).await?;
+            if let Some(argv) = host.clone() {
+                let host = Some(Some(Host::Command { argv }));
+                client
+                    .call(&AddAgent {
+                        goal: goal.clone(),
+                        agent: agent.clone(),
+                        capabilities: None,
+                        host,
+                        account: None,
+                    })
+                    .await?;
+            }
+            Ok::<_, loopx_client::Error>(view)
+        };
+        let view = match before_work.await {
+            Ok(view) => view,
+            Err(error) => {
+                // Half a goal would only be in the way of the corrected command.
+                let _ = client.call(&DeleteGoal { goal }).await;
+                return Err(error.into());
+            }
+        };
+
+        let protected = (!view.protected.is_empty()).then(|| render::count(view.protected_files, "file"));
+        let next = match (&host, self.follow) {
+            (None, _) => Some(format!("loopx turn claim -g {goal}, or loopx turn run-once -g {goal} -- COMMAND")),
+            (Some(_), false) => Some(format!("loopx status, or loopx watch -g {goal}")),
+            (Some(_), true) => None,
+        };
+        cx.say(
+            &Sheet::default()
+                .row("started", format!("{goal} in {}", view.project))
+                .row("budget", render::budget(&view.budget))
+                .rows("protected", protected)
+                .row(
+                    "agent",
+                    host.map_or_else(|| agent.to_string(), |argv| format!("{agent} runs {}", render::command(&argv))),
+                )
+                .rows("needs owner", view.needs_owner.iter().map(|card| render::question(&goal, card)))
+                .rows("next", next)
+                .text(),
+        );
+        if self.follow {
+            watch::follow(cx, Some(goal), Some(view.cursor), watch::Until::GoalEnds).await
+        } else {
+            Ok(Exit::Ok)
+        }
+    }
+
+    /// The objective's first words, with a number if that name is taken.
+    async fn free_name(&self, cx: &Context, project: &str) -> anyhow::Result<GoalId> {
+        let here = cx.client.call(&ListGoals { project: Some(project.to_owned()) }).await?.items;
+        if let Some(same) = here.iter().find(|goal| is_live(goal) && goal.objective == self.objective) {
+            return Err(hinted(
+                format!("goal {} already has this objective in this project", same.goal),
+                "See it with `loopx status`, or name a second one with -g.",
+            ));
+        }
+        let objective = self.objective.to_lowercase();
+        let words =
+            objective.split(|c: char| !c.is_alphanumeric()).filter(|word| !["", "a", "an", "the"].contains(word));
+        let slug = words.take(3).collect::<Vec<_>>().join("-");
+        let slug = if slug.is_empty() { "goal" } else { &slug[..slug.floor_char_boundary(40)] };
+        let taken = cx.client.call(&ListGoals::default()).await?.items;
+        let names = [slug.to_owned()].into_iter().chain((2..).map(|n| format!("{slug}-{n}")));
+        let mut free = names.filter(|name| taken.iter().all(|goal| goal.goal.as_str() != name));
+        Ok(free.next().unwrap_or_default().parse()?)
+    }
+}
+
+async fn try_check(cx: &Context, project: &str, line: &str) -> anyhow::Result<()> {
+    let trial =
+        TryCheck { project: project.to_owned(), check: shell(line.to_owned()), env: cx.environment(), timeout: TRIAL };
+    let result = cx.client.call(&trial).await?;
+    let verdict = match result.status {
+        CheckStatus::Passed => "passes already".to_owned(),
+        CheckStatus::TimedOut => format!("starts (the trial was ended after {TRIAL})"),
+        CheckStatus::Failed => format!("fails for now: it {}", result.ending),
+        CheckStatus::CannotStart => {
+            return Err(hinted(
+                format!("the check `{line}` {}", result.ending),
+                "No goal was started. Correct the check, or pass --no-try if the agent is to create it.",
+            ));
+        }
+    };
+    let output: Vec<_> = result.output.lines().filter(|_| result.status == CheckStatus::Failed).collect();
+    let tail = output[output.len().saturating_sub(5)..].iter().map(|row| format!("| {}", terminal::clipped(row, 200)));
+    cx.say(
+        &Sheet::default().row("check", render::lines([format!("`{line}` {verdict}")].into_iter().chain(tail))).text(),
+    );
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Values as people type them on a command line.
+
+use jiff::{civil, tz::TimeZone};
+use loopx_proto::{Day, Dur, Key, Time, Zone};
+use serde::de::{DeserializeOwned, IntoDeserializer, value::Error};
+
+/// A limit, or `none` for no limit.
+#[derive(Clone, Copy)]
+pub(super) struct Limit<T>(pub(super) Option<T>);
+
+/// `200`, `20,000,000`, `500k`, `1.5M` or `none`.
+pub(super) fn count_limit(text: &str) -> Result<Limit<u64>, &'static str> {
+    let expected = "expected a whole number such as 200, 500k or 20M, or `none`";
+    let text = text.trim().to_ascii_lowercase();
+    if text == "none" {
+        return Ok(Limit(None));
+    }
+    let (digits, scale) = [('k', 1e3), ('m', 1e6), ('b', 1e9)]
+        .into_iter()
+        .find_map(|(suffix, scale)| Some((text.strip_suffix(suffix)?, scale)))
+        .unwrap_or((&text, 1.0));
+    // `1,5M` and `1.000` mean different things to different people.
+    let ambiguous = digits.split(',').skip(1).any(|group| group.len() != 3) || scale == 1.0 && digits.contains('.');
+    let number = digits.replace([',', '_'], "").parse::<f64>().map_err(|_| expected)? * scale;
+    if ambiguous || !(0.0..1e18).contains(&number) { Err(expected) } else { Ok(Limit(Some(number.round() as u64))) }
+}
+
+pub(super) fn cost_limit(text: &str) -> Result<Limit<f64>, &'static str> {
+    match text.trim().trim_start_matches('$') {
+        "none" => Ok(Limit(None)),
+        amount => dollars(amount).map(|amount| Limit(Some(amount))),
+    }
+}
+
+pub(super) fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or("expected dollars such as 5 or 12.50")
+}
+
+/// `0` to `3`, or `P0` to `P3`.
+pub(super) fn priority(text: &str) -> Result<u8, &'static str> {
+    text.trim_start_matches(['p', 'P']).parse().ok().filter(|&n| n <= 3).ok_or("expected 0 (first) to 3 (last)")
+}
+
+/// A duration from now, an RFC 3339 time, or a date and time on this machine's clock.
+pub(super) fn moment(text: &str) -> Result<Time, &'static str> {
+    let local = || TimeZone::system().to_timestamp(text.trim().parse::<civil::DateTime>().ok()?).ok();
+    (text.parse::<Dur>().map(|wait| Time::from(jiff::Timestamp::now()) + wait).ok())
+        .or_else(|| text.parse().ok())
+        .or_else(|| local().map(Time::from))
+        .ok_or("expected a duration such as 2h, or a time such as \"2027-03-01 09:00\" or 2027-03-01T09:00:00Z")
+}
+
+pub(super) fn pool(text: &str) -> Result<(Key, u32), String> {
+    let (name, slots) = text.split_once('=').ok_or("expected NAME=SLOTS, such as gpu=2")?;
+    Ok((name.parse().map_err(|error| format!("{error}"))?, slots.parse().map_err(|_| "expected a number of slots")?))
+}
+
+/// One of the wire's words, with hyphens or underscores.
+pub(super) fn word<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    T::deserialize(text.replace('-', "_").to_ascii_lowercase().into_deserializer())
+}
+
+/// `mon-fri` or `mon,wed,sat-sun`.
+pub(super) fn days(text: &str) -> Result<Vec<Day>, Error> {
+    const WEEK: [Day; 7] = [Day::Mon, Day::Tue, Day::Wed, Day::Thu, Day::Fri, Day::Sat, Day::Sun];
+    let mut days = Vec::new();
+    for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let (first, last) = (word::<Day>(first)? as usize, word::<Day>(last)? as usize);
+        days.extend(WEEK.iter().cycle().skip(first).take((last + 7 - first) % 7 + 1));
+    }
+    Ok(days)
+}
+
+pub(super) fn zone_or_local(zone: Option<Zone>) -> anyhow::Result<Zone> {
+    zone.or_else(|| TimeZone::try_system().ok()?.iana_name()?.parse().ok()).ok_or_else(|| {
+        crate::context::hinted("this machine's time zone has no name", "Give one with --zone, such as --zone UTC.")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_are_taken_as_typed_unless_ambiguous() {
+        for (text, count) in [("200", 200), ("20,000,000", 20_000_000), ("500k", 500_000), ("1.5M", 1_500_000)] {
+            assert_eq!(count_limit(text).unwrap().0, Some(count), "{text}");
+        }
+        assert_eq!(count_limit("none").unwrap().0, None);
+        for text in ["1,5M", "1.000", "-1", "nan", "inf", ""] {
+            assert!(count_limit(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_range_of_days_may_cross_the_weekend() {
+        assert_eq!(days("Fri-Mon,wed").unwrap(), [Day::Fri, Day::Sat, Day::Sun, Day::Mon, Day::Wed]);
+    }
+}

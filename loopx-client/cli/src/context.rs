@@ -1,0 +1,223 @@
+//! What every command starts from: the connection, the output format, and which goal and agent are meant.
+
+use std::{env, path::Path, str::FromStr};
+
+use anyhow::Context as _;
+use clap::{Args, ValueEnum};
+use loopx_client::{Client, Options};
+use loopx_proto::{
+    AgentId, Argv, Decision, Env, GetGoal, GoalId, GoalStatus, GoalSummary, ListGoals, Method, ROLE_VARIABLE, Route,
+};
+
+use crate::{render::joined, terminal};
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Globals {
+    /// The goal [default: $LOOPX_GOAL, or this project's only goal]
+    #[arg(short, long, alias = "goal-id", global = true)]
+    pub(crate) goal: Option<GoalId>,
+
+    /// The agent [default: $LOOPX_AGENT, or the goal's only agent]
+    #[arg(short, long, alias = "agent-id", global = true)]
+    pub(crate) agent: Option<AgentId>,
+
+    /// `json` prints the method's result unchanged
+    #[arg(long, value_enum, default_value = "text", global = true)]
+    pub(crate) format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+/// The exit status. 2 is clap's, for a command line that cannot be parsed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Ok = 0,
+    Error = 1,
+    Waiting = 3,
+    Stopped = 4,
+    Rejected = 5,
+}
+
+impl Exit {
+    /// For a command that was given no turn.
+    pub(crate) fn idle(decision: &Decision) -> Self {
+        if decision.route == Route::Stop { Self::Stopped } else { Self::Waiting }
+    }
+}
+
+/// An error of the command line's own, with what to do about it.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Hinted {
+    message: String,
+    pub(crate) hint: String,
+}
+
+pub(crate) fn hinted(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    Hinted { message: message.into(), hint: hint.into() }.into()
+}
+
+pub(crate) struct Context {
+    pub(crate) globals: Globals,
+    pub(crate) client: Client,
+}
+
+impl Context {
+    pub(crate) fn new(globals: Globals) -> anyhow::Result<Self> {
+        let inside_an_agent = [ROLE_VARIABLE, "LOOPX_TURN", "CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID"];
+        let owner = inside_an_agent.iter().all(|name| env::var_os(name).is_none());
+        Ok(Self { globals, client: Client::new(Options { owner, ..Options::from_env("loopx")? }) })
+    }
+
+    /// The same, without the owner's key: for what is an agent's act whoever types it.
+    pub(crate) fn as_agent(&self) -> Self {
+        let Globals { goal, agent, format } = &self.globals;
+        let globals = Globals { goal: goal.clone(), agent: agent.clone(), format: *format };
+        Self { globals, client: Client::new(Options { owner: false, ..self.client.options().clone() }) }
+    }
+
+    pub(crate) fn is_owner(&self) -> bool {
+        self.client.options().owner
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.globals.format == Format::Json
+    }
+
+    /// Prints a line that only a person needs.
+    pub(crate) fn say(&self, text: &str) {
+        if !self.is_json() {
+            terminal::print(text);
+        }
+    }
+
+    /// Calls a method and prints its result: unchanged as JSON, or as `text` words it.
+    pub(crate) async fn call<M: Method>(
+        &self,
+        params: &M,
+        text: impl FnOnce(&M::Result) -> String,
+    ) -> anyhow::Result<M::Result> {
+        let json = self.client.call_json(M::NAME, serde_json::to_value(params)?).await?;
+        let result = serde_json::from_str(json.get()).map_err(loopx_client::Error::from)?;
+        terminal::print(&if self.is_json() { json.get().to_owned() } else { text(&result) });
+        Ok(result)
+    }
+
+    /// The same, for a command that has nothing more to do.
+    pub(crate) async fn show<M: Method>(
+        &self,
+        params: &M,
+        text: impl FnOnce(&M::Result) -> String,
+    ) -> anyhow::Result<Exit> {
+        self.call(params, text).await.map(|_| Exit::Ok)
+    }
+
+    /// The goal that was named, by a flag or the environment.
+    pub(crate) fn named_goal(&self) -> anyhow::Result<Option<GoalId>> {
+        self.globals.goal.clone().map_or_else(|| variable("LOOPX_GOAL"), |goal| Ok(Some(goal)))
+    }
+
+    /// This project's goals that have not ended, or else those that have.
+    pub(crate) async fn goals_here(&self) -> anyhow::Result<Vec<GoalSummary>> {
+        let mut goals = self.client.call(&ListGoals { project: Some(absolute(Path::new("."))?) }).await?.items;
+        if goals.iter().any(is_live) {
+            goals.retain(is_live);
+        }
+        Ok(goals)
+    }
+
+    async fn only_goal_here(&self) -> anyhow::Result<GoalSummary> {
+        let mut goals = self.goals_here().await?;
+        match goals.len() {
+            1 => Ok(goals.remove(0)),
+            0 => Err(hinted(
+                "this project has no goal",
+                "Start one with `loopx start-goal`, or name one with -g. `loopx goal list` shows them all.",
+            )),
+            _ => {
+                let names = joined(goals.iter().take(10).map(|goal| &goal.goal));
+                Err(hinted(format!("this project has several goals: {names}"), "Name one with -g."))
+            }
+        }
+    }
+
+    pub(crate) async fn goal(&self) -> anyhow::Result<GoalId> {
+        match self.named_goal()? {
+            Some(goal) => Ok(goal),
+            None => Ok(self.only_goal_here().await?.goal),
+        }
+    }
+
+    pub(crate) async fn goal_and_agent(&self) -> anyhow::Result<(GoalId, AgentId)> {
+        if let Some(agent) =
+            self.globals.agent.clone().map_or_else(|| variable("LOOPX_AGENT"), |agent| Ok(Some(agent)))?
+        {
+            return Ok((self.goal().await?, agent));
+        }
+        let (goal, agents) = match self.named_goal()? {
+            Some(goal) => {
+                let view = self.client.call(&GetGoal { goal }).await?;
+                (view.goal, view.agents.into_iter().map(|agent| agent.agent).collect())
+            }
+            None => self.only_goal_here().await.map(|goal| (goal.goal, goal.agents))?,
+        };
+        match agents.as_slice() {
+            [agent] => Ok((goal, agent.clone())),
+            [] => Err(hinted(format!("goal {goal} has no agent"), "Register one with `loopx agent add NAME`.")),
+            _ => Err(hinted(
+                format!("goal {goal} has several agents: {}", joined(agents.iter().take(10))),
+                "Name one with -a.",
+            )),
+        }
+    }
+
+    /// The owner's environment, for the commands that the daemon will run. An agent's is never passed on.
+    pub(crate) fn environment(&self) -> Option<Env> {
+        let variables =
+            env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        self.is_owner().then(|| variables.collect())
+    }
+}
+
+pub(crate) fn is_live(goal: &GoalSummary) -> bool {
+    !matches!(goal.status, GoalStatus::Closed | GoalStatus::Cancelled)
+}
+
+pub(crate) fn variable<T: FromStr<Err = loopx_proto::Expected>>(name: &str) -> anyhow::Result<Option<T>> {
+    let value = env::var(name).ok().filter(|value| !value.is_empty());
+    value.map(|value| value.parse().with_context(|| format!("${name}"))).transpose()
+}
+
+pub(crate) fn absolute(path: &Path) -> anyhow::Result<String> {
+    let absolute = std::path::absolute(path).with_context(|| format!("cannot resolve {}", path.display()))?;
+    absolute.into_os_string().into_string().map_err(|path| anyhow::anyhow!("{} is not a UTF-8 path", path.display()))
+}
+
+/// A command line that the owner typed goes to their own shell, as it would have at the prompt.
+pub(crate) fn shell(line: String) -> Argv {
+    let shell = env::var("SHELL")
+        .ok()
+        .filter(|shell| !shell.is_empty() && !shell.ends_with("/nologin") && !shell.ends_with("/false"));
+    vec![shell.unwrap_or_else(|| "/bin/sh".to_owned()), "-c".to_owned(), line]
+}
+
+/// A host's command runs in the project directory, so a program that was named from here gets its whole path.
+pub(crate) fn host_command(mut argv: Argv) -> anyhow::Result<Argv> {
+    let program = argv.first_mut().context("the command is empty")?;
+    let runnable = |path: &Path| path.is_file() && nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok();
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    if program.contains('/') && runnable(Path::new(program)) {
+        *program = absolute(Path::new(program))?;
+    } else if program.contains('/') || !env::split_paths(&path).any(|directory| runnable(&directory.join(&*program))) {
+        return Err(hinted(
+            format!("{program} is not a program that can be run"),
+            "After `--`, give the program and each argument apart, unquoted. A script needs `chmod +x`.",
+        ));
+    }
+    Ok(argv)
+}

@@ -1,0 +1,154 @@
+//! `loopx`: the command line. It knows only the socket, and repeats no rule.
+
+mod commands;
+mod context;
+mod demo;
+mod plan;
+mod render;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use commands::{agent, daemon, doctor, gate, goal, heartbeat, monitor, quota, start, status, todo, turn, watch};
+use context::{Context, Exit, Format, Globals, Hinted};
+
+/// Keeps coding and research agents on one goal for days.
+#[derive(Parser)]
+#[command(name = "loopx", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a goal in this project
+    StartGoal(Box<start::StartGoal>),
+    /// Watch a scripted agent work a goal to closure, in a temporary directory
+    Demo(demo::Demo),
+
+    /// What needs you, and where each goal stands
+    Status,
+    /// Which rule holds a goal or a card, and what would lift it
+    Explain(status::ExplainArgs),
+    /// What has happened in a goal
+    History(watch::HistoryArgs),
+    /// Show changes as they are committed
+    Watch(watch::WatchArgs),
+
+    /// List, change, pause, move and end goals
+    #[command(subcommand)]
+    Goal(goal::GoalCommand),
+    /// Register agents and the hosts that run them
+    #[command(subcommand)]
+    Agent(agent::AgentCommand),
+    /// Add, list and finish todos and other cards
+    #[command(subcommand)]
+    Todo(todo::TodoCommand),
+    /// Ask the owner, and answer
+    #[command(subcommand)]
+    Gate(gate::GateCommand),
+    /// Wait for something outside without spending turns
+    #[command(subcommand)]
+    Monitor(monitor::MonitorCommand),
+
+    /// Whether an agent should run, and the budgets
+    #[command(subcommand)]
+    Quota(quota::QuotaCommand),
+    /// Claim, report and run turns
+    #[command(subcommand)]
+    Turn(turn::TurnCommand),
+    /// Block until an agent has work
+    Wait(quota::WaitArgs),
+    /// One tick of a host's own timer: the decision, and when to tick next
+    Heartbeat(heartbeat::HeartbeatArgs),
+    /// Print the prompt for a host's timed automation
+    HeartbeatPrompt,
+
+    /// Start, stop and inspect the daemon
+    #[command(subcommand)]
+    Daemon(daemon::DaemonCommand),
+    /// Check the installation, the daemon and the goals
+    Doctor,
+    /// Call any method with JSON params
+    Rpc(daemon::RpcArgs),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The help's headings, and the command with which each group starts.
+const GROUPS: [(&str, &str); 5] =
+    [("start-goal", "Start"), ("status", "See"), ("goal", "Plan"), ("quota", "Work"), ("daemon", "Operate")];
+
+/// The whole command line, for help, completions and the generated reference.
+pub fn command() -> clap::Command {
+    let command = Cli::command();
+    let mut listing = String::new();
+    for subcommand in command.get_subcommands() {
+        let name = subcommand.get_name();
+        if let Some((_, heading)) = GROUPS.iter().find(|(first, _)| *first == name) {
+            listing += &format!("\n{heading}:\n");
+        }
+        listing += &format!("  {name:<17} {}\n", subcommand.get_about().unwrap_or_default());
+    }
+    command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n{listing}\nOptions:\n{{options}}"))
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::from_arg_matches_mut(&mut command().get_matches()).unwrap_or_else(|error| error.exit());
+    let format = cli.globals.format;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(cli)));
+    ExitCode::from(result.unwrap_or_else(|error| report(&error, format)) as u8)
+}
+
+async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
+    let cx = &Context::new(globals)?;
+    match command {
+        Command::StartGoal(args) => args.run(cx).await,
+        Command::Demo(args) => args.run().await,
+        Command::Status => status::status(cx).await,
+        Command::Explain(args) => args.run(cx).await,
+        Command::History(args) => args.run(cx).await,
+        Command::Watch(args) => args.run(cx).await,
+        Command::Goal(command) => command.run(cx).await,
+        Command::Agent(command) => command.run(cx).await,
+        Command::Todo(command) => command.run(cx).await,
+        Command::Gate(command) => command.run(cx).await,
+        Command::Monitor(command) => command.run(cx).await,
+        Command::Quota(command) => command.run(cx).await,
+        Command::Turn(command) => command.run(cx).await,
+        Command::Wait(args) => args.run(cx).await,
+        Command::Heartbeat(args) => args.run(cx).await,
+        Command::HeartbeatPrompt => heartbeat::prompt(cx).await,
+        Command::Daemon(command) => command.run(cx).await,
+        Command::Doctor => doctor::run(cx).await,
+        Command::Rpc(args) => args.run(cx).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut self::command(), "loopx", &mut script);
+            terminal::print(&String::from_utf8(script)?);
+            Ok(Exit::Ok)
+        }
+    }
+}
+
+fn report(error: &anyhow::Error, format: Format) -> Exit {
+    let client = error.downcast_ref::<loopx_client::Error>();
+    let code = client.and_then(loopx_client::Error::code);
+    let hint = client.and_then(loopx_client::Error::hint).or_else(|| Some(&error.downcast_ref::<Hinted>()?.hint));
+    let message = format!("{error:#}");
+    if format == Format::Json {
+        terminal::print(&serde_json::json!({"error": {"code": code, "message": message, "hint": hint}}).to_string());
+    }
+    let code = code.map(|code| format!("[{code}]")).unwrap_or_default();
+    terminal::complain(&format!("error{code}: {}", terminal::indented(&message, 2)));
+    if let Some(hint) = hint {
+        terminal::complain(&format!("hint: {}", terminal::line(hint)));
+    }
+    Exit::Error
+}

@@ -1,0 +1,94 @@
+//! Committed changes, a line or a few each.
+
+use loopx_proto::{Actor, CardClass, CardStatus, Change, GateDecision, Route, What};
+
+use super::{budget, count, joined, time, turn, words};
+use crate::terminal::{clipped, indented};
+
+const OUTPUT_LINES: usize = 5;
+
+/// Bookkeeping, or what the line before has said already.
+pub(crate) fn is_routine(change: &Change) -> bool {
+    matches!(
+        change.what,
+        What::TurnRenewed { .. }
+            | What::TurnChecking { .. }
+            | What::BaselineTaken { .. }
+            | What::HeartbeatRecorded { .. }
+            | What::ScheduleAcknowledged { .. }
+            | What::SharedBudgetCharged
+    ) || matches!(change.what, What::CardClosed { status: CardStatus::Done, decision: None, .. } if change.by != Actor::Owner)
+}
+
+pub(crate) fn change(change: &Change, name_goal: bool) -> String {
+    let goal = change.goal.as_ref().filter(|_| name_goal).map(|goal| format!("{goal}: ")).unwrap_or_default();
+    let time = time(change.at);
+    format!("{time}  {goal}{}", indented(&describe(change), time.len() + 2))
+}
+
+fn describe(change: &Change) -> String {
+    let by = change.by;
+    let said =
+        |text: &Option<String>| text.as_ref().map(|text| format!(": {}", clipped(text, 200))).unwrap_or_default();
+    let whom =
+        |agent: &Option<_>| agent.as_ref().map_or_else(|| "the goal".to_owned(), loopx_proto::AgentId::to_string);
+    match &change.what {
+        What::GoalCreated { objective } => format!("the {by} created the goal: {}", clipped(objective, 200)),
+        What::GoalUpdated { fields } => format!("the {by} changed {}", joined(fields)),
+        What::BaselineTaken { files } => format!("{} protected", count(*files, "file")),
+        What::GoalClosed => "the goal is closed".to_owned(),
+        What::GoalCancelled => "the goal was cancelled".to_owned(),
+        What::GoalReopened => "the goal was reopened".to_owned(),
+        What::GoalDeleted => "the goal was deleted".to_owned(),
+        What::Paused { agent } => format!("the {by} paused {}", whom(agent)),
+        What::Resumed { agent } => format!("the {by} resumed {}", whom(agent)),
+        What::AgentRegistered { agent } => format!("{agent} was registered"),
+        What::AgentRemoved { agent } => format!("{agent} was removed"),
+        What::CardAdded { card, class, text } => match class {
+            CardClass::AdvancementTask => format!("new todo {card}: {}", clipped(text, 200)),
+            CardClass::ContinuousMonitor => format!("new monitor {card}: {}", clipped(text, 200)),
+            CardClass::UserGate => format!("NEEDS YOU, gate {card}: {}", clipped(text, 400)),
+            class => format!("NEEDS YOU, {} {card}: {}", words(class), clipped(text, 400)),
+        },
+        What::CardUpdated { card } => format!("the {by} changed {card}"),
+        What::CardClosed { card, decision: Some(decision), choice, reason, .. } => {
+            let verb = if *decision == GateDecision::Approve { "approved" } else { "rejected" };
+            format!("the owner {verb} {card}{}{}", said(choice), said(reason))
+        }
+        What::CardClosed { card, superseded_by: Some(heir), reason, .. } => {
+            format!("{heir} supersedes {card}{}", said(reason))
+        }
+        What::CardClosed { card, status, reason, .. } => format!("{card} is {status}{}", said(reason)),
+        What::CardDue { card } => format!("{card} is due"),
+        What::MonitorObserved { card, value, .. } => format!("{card} saw: {}", clipped(value, 200)),
+        What::MonitorStale { card } => format!("{card} has run out of patience"),
+        What::ProbeFailed { card, error } => format!("the probe of {card} {}", clipped(error, 200)),
+        What::TurnStarted { agent, route: Route::Deliver, card: Some(card), .. } => format!("{agent} starts {card}"),
+        What::TurnStarted { agent, route, reason, card, .. } => {
+            format!(
+                "{agent} starts to {route}{} ({})",
+                card.map(|card| format!(" {card}")).unwrap_or_default(),
+                words(reason)
+            )
+        }
+        What::TurnRenewed { agent, expires_at } => format!("{agent} renewed its lease until {}", time(*expires_at)),
+        What::TurnChecking { agent } => format!("checking the receipt of {agent}"),
+        What::TurnEnded(report) => turn::report(report, OUTPUT_LINES),
+        What::DirectionStated { direction } => format!("direction: {}", clipped(direction, 200)),
+        What::NoFollowup { reason } => format!("no followup: {}", clipped(reason, 200)),
+        What::AcceptanceFailed { failure } => {
+            format!("the goal did not close\n{}", turn::brief_failure(failure, OUTPUT_LINES))
+        }
+        What::HeartbeatRecorded { agent } => format!("heartbeat of {agent}"),
+        What::ScheduleAcknowledged { agent } => format!("{agent} applied its schedule"),
+        What::OwnerTold { text, .. } => clipped(text, 400),
+        What::SharedBudgetSet { budget: limits } => {
+            format!("the daemon-wide budget is now: {}", limits.as_ref().map_or_else(|| "none".to_owned(), budget))
+        }
+        What::SharedBudgetCharged => "the daemon-wide budget was charged".to_owned(),
+        What::AccountHeld { account, until } => format!("the account {account} is on hold until {}", time(*until)),
+        What::AccountProbed { account } => format!("one turn tries the account {account} again"),
+        What::AccountReleased { account } => format!("the account {account} is free"),
+        What::Unknown => "(a change that this version cannot show)".to_owned(),
+    }
+}

@@ -1,0 +1,119 @@
+//! Goals, their agents and their ledgers.
+
+use loopx_proto::{AgentView, Budget, GoalSummary, GoalView, Host, Liveness, Reason, Spent};
+
+use super::{Sheet, command, count, failure, joined, lines, number, question, time, turn};
+use crate::terminal::{clipped, indented};
+
+pub(crate) fn budget(budget: &Budget) -> String {
+    let limits = [(budget.turns, "turn"), (budget.slots, "slot"), (budget.tokens, "token")];
+    let limits = limits.into_iter().filter_map(|(limit, unit)| Some(count(limit?, unit)));
+    match joined(limits.chain(budget.cost_usd.map(dollars))) {
+        limits if limits.is_empty() => "no limit".to_owned(),
+        limits => format!("{limits} in a rolling {}", budget.window),
+    }
+}
+
+fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount}") } else { format!("${amount:.2}") }
+}
+
+pub(crate) fn spent(spent: &Spent) -> String {
+    let cost = spent.cost_usd.map_or_else(|| "cost unknown".to_owned(), dollars);
+    format!(
+        "{} ({} of progress), {}, {cost}",
+        count(spent.turns, "turn"),
+        number(spent.slots_spent),
+        count(spent.tokens, "token")
+    )
+}
+
+pub(crate) fn goal_line(goal: &GoalSummary) -> String {
+    let cards = format!("{} open, {} done", number(goal.cards.open), number(goal.cards.done));
+    format!("{:<24} {:<10} {cards:<20} {}", goal.goal, goal.status.to_string(), clipped(&goal.objective, 60))
+}
+
+pub(crate) fn agent_line(agent: &AgentView) -> String {
+    match &agent.turn {
+        Some(turn) => {
+            let what =
+                turn.todo.as_ref().map(|todo| format!(" {}: {}", todo.id, clipped(&todo.text, 80))).unwrap_or_default();
+            let doing = if turn.checking { "being checked" } else { "in a turn" };
+            format!("{}: {doing} since {}, {}{what}", agent.agent, time(turn.started_at), turn.route)
+        }
+        None if agent.decision.should_run && agent.decision.automation_liveness.state == Liveness::Manual => {
+            format!("{}: could {}, but has no host", agent.agent, turn::verdict(&agent.decision))
+        }
+        None => format!("{}: {}", agent.agent, turn::verdict(&agent.decision)),
+    }
+}
+
+/// Each thing in a goal that only the owner can move.
+pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
+    let name = &goal.goal;
+    let mut needs: Vec<_> =
+        goal.fault.iter().map(|fault| format!("{name}: {}\n    loopx explain -g {name}", indented(fault, 6))).collect();
+    needs.extend(goal.needs_owner.iter().map(|card| question(name, card)));
+    if let more @ 1.. = goal.questions - goal.needs_owner.len() as u64 {
+        needs.push(format!("{name}: {} more\n    loopx gate list -g {name}", number(more)));
+    }
+    let mut lacking = goal.agents.iter().filter(|agent| agent.decision.reason == Reason::CapabilityMissing);
+    needs.extend(
+        lacking.next().map(|agent| format!("{name}: {}\n    loopx explain -g {name}", turn::verdict(&agent.decision))),
+    );
+    for agent in goal.agents.iter().filter(|agent| agent.decision.automation_liveness.state == Liveness::Quiet) {
+        let last = agent.decision.automation_liveness.last_heartbeat.map(time).unwrap_or_default();
+        needs.push(format!("{name}: the automation of {} has sent no heartbeat since {last}", agent.agent));
+    }
+    needs
+}
+
+/// Where a goal stands, in a few lines.
+pub(crate) fn standing(goal: &GoalView) -> String {
+    let last_failure = |agent: &AgentView| Some(indented(&turn::brief_failure(agent.last_failure.as_ref()?, 0), 0));
+    let agents =
+        goal.agents.iter().take(20).map(|agent| lines([agent_line(agent)].into_iter().chain(last_failure(agent))));
+    Sheet::default()
+        .row("goal", format!("{} ({}): {}", goal.goal, goal.status, clipped(&goal.objective, 200)))
+        .row("cards", format!("{} open, {} done", number(goal.cards.open), number(goal.cards.done)))
+        .row("spent", format!("{} in the last {}", spent(&goal.spent), goal.budget.window))
+        .rows("agent", agents)
+        .rows("not closed", goal.acceptance_gap.as_ref().map(|gap| turn::brief_failure(gap, 3).trim_start().to_owned()))
+        .text()
+}
+
+pub(crate) fn goal(goal: &GoalView) -> String {
+    let criteria = goal.acceptance.iter().map(|criterion| match &criterion.check {
+        Some(check) => format!("{}\nchecked by: {}", criterion.text, command(check)),
+        None => criterion.text.clone(),
+    });
+    let agents = goal.agents.iter().map(|agent| {
+        let host = agent.host.as_ref().map(|Host::Command { argv }| format!("runs: {}", command(argv)));
+        let has = (!agent.capabilities.is_empty()).then(|| format!("has: {}", joined(&agent.capabilities)));
+        lines([agent_line(agent)].into_iter().chain(host).chain(has))
+    });
+    let policy = serde_json::to_value(&goal.policy).unwrap_or_default();
+    let policy = policy
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| format!("{name}={}", value.to_string().trim_matches('"')));
+    let protected = (!goal.protected.is_empty())
+        .then(|| format!("{} ({})", joined(&goal.protected), count(goal.protected_files, "file")));
+    Sheet::default()
+        .row("goal", format!("{} ({})", goal.goal, goal.status))
+        .rows("fault", &goal.fault)
+        .row("objective", &goal.objective)
+        .row("project", &goal.project)
+        .rows("acceptance", criteria)
+        .rows("protected", protected)
+        .row("budget", budget(&goal.budget))
+        .row("spent", spent(&goal.spent))
+        .row("policy", joined(policy))
+        .rows("pool", goal.pools.iter().map(|pool| format!("{}: {} of {} taken", pool.pool, pool.taken, pool.slots)))
+        .rows("agent", agents)
+        .rows("direction", &goal.direction)
+        .rows("no followup", &goal.no_followup)
+        .rows("not closed", goal.acceptance_gap.as_ref().map(failure))
+        .text()
+}

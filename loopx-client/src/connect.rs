@@ -1,0 +1,166 @@
+//! Finding the daemon, starting it if need be, and greeting it.
+
+use std::{
+    env, fs,
+    io::{self, ErrorKind, Read, Seek},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::PathBuf,
+    process::Stdio,
+    time::Duration,
+};
+
+use interprocess::local_socket::{
+    GenericFilePath,
+    tokio::{Stream, prelude::*},
+};
+use jsonrpsee::core::client::{Client, ClientT};
+use loopx_proto::{EXIT_ALREADY_RUNNING, Home, Initialize, Initialized, Method, PROTOCOL, ROLE_VARIABLE};
+use tokio::process::{Child, Command};
+
+use crate::{Error, Json, PATIENCE, Result, transport};
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// The client's name, for the daemon's log.
+    pub name: String,
+    pub home: Home,
+    /// Instead of the path in the home's `endpoint` file.
+    pub socket: Option<PathBuf>,
+    /// Present the owner's key. Never set this for a connection that an agent drives.
+    pub owner: bool,
+    /// The `loopxd` to start when none runs. Without one, that is an error.
+    pub daemon: Option<PathBuf>,
+    /// Talk even to a daemon of another protocol, for instance to stop it.
+    pub any_protocol: bool,
+}
+
+pub(crate) struct Connection {
+    pub(crate) rpc: Client,
+    pub(crate) greeting: Initialized,
+}
+
+impl Options {
+    /// An agent's connection to a daemon that is already running in `home`.
+    pub fn new(name: impl Into<String>, home: Home) -> Self {
+        Self { name: name.into(), home, socket: None, owner: false, daemon: None, any_protocol: false }
+    }
+
+    /// An agent's connection by `LOOPX_HOME` and `LOOPX_SOCKET`, which starts the daemon if need be.
+    pub fn from_env(name: impl Into<String>) -> Result<Self> {
+        let home = Home::from_env().map_err(Error::file("LOOPX_HOME"))?;
+        // A daemon that one of its own children started would be killed with that child.
+        let daemon = env::var_os(ROLE_VARIABLE).is_none().then(Self::daemon_program);
+        Ok(Self { socket: loopx_proto::socket_override(), daemon, ..Self::new(name, home) })
+    }
+
+    /// The `loopxd` beside this program, or else the one on `PATH`.
+    pub fn daemon_program() -> PathBuf {
+        let beside = env::current_exe().map(|program| program.with_file_name("loopxd"));
+        beside.ok().filter(|daemon| daemon.is_file()).unwrap_or_else(|| "loopxd".into())
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Connection> {
+        match (self.greet().await, &self.daemon) {
+            // Codex's sandbox says this of itself. A daemon started in it could serve nobody.
+            (Err(Error::NotRunning), _) if env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_some() => {
+                Err(Error::Sandboxed(self.home.path().into()))
+            }
+            (Err(Error::NotRunning | Error::Disconnected), Some(daemon)) => {
+                tokio::time::timeout(PATIENCE, self.start(daemon)).await.map_err(|_| Error::Unresponsive)?
+            }
+            (result, _) => result,
+        }
+    }
+
+    async fn greet(&self) -> Result<Connection> {
+        let rpc = transport::client(self.dial().await?);
+        let key = self.home.owner_key();
+        let owner_key = self.owner.then(|| fs::read_to_string(&key)).transpose().map_err(Error::file(key))?;
+        let greeting = rpc.request(Initialize::NAME, Json::new(&Initialize { client: self.name.clone(), owner_key })?);
+        let greeting: Initialized =
+            tokio::time::timeout(PATIENCE, greeting).await.map_err(|_| Error::Unresponsive)??;
+        if greeting.protocol != PROTOCOL && !self.any_protocol {
+            return Err(Error::ProtocolMismatch { version: greeting.version, protocol: greeting.protocol });
+        }
+        Ok(Connection { rpc, greeting })
+    }
+
+    async fn dial(&self) -> Result<Stream> {
+        let failed = |path: PathBuf, cause: io::Error| match cause.kind() {
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::NotRunning,
+            ErrorKind::PermissionDenied => Error::Sandboxed(path),
+            // The daemon's backlog is full.
+            ErrorKind::WouldBlock => Error::Disconnected,
+            _ => Error::File { path, cause },
+        };
+        let path = match &self.socket {
+            Some(socket) => socket.clone(),
+            None => fs::read_to_string(self.home.endpoint())
+                .map_err(|cause| failed(self.home.endpoint(), cause))?
+                .trim_end()
+                .into(),
+        };
+        let dialled = async {
+            let stream = Stream::connect(path.as_path().to_fs_name::<GenericFilePath>()?).await?;
+            Ok((stream.peer_creds()?.euid(), stream))
+        };
+        match dialled.await {
+            Ok((user, stream)) if user == Some(nix::unistd::geteuid().as_raw()) => Ok(stream),
+            // The key must not go to whoever has taken over a stale path.
+            Ok(_) => Err(Error::ForeignSocket(path)),
+            Err(cause) => Err(failed(path, cause)),
+        }
+    }
+
+    /// Several clients may do this at once. One daemon gets the lock, and the others exit.
+    async fn start(&self, daemon: &PathBuf) -> Result<Connection> {
+        let mut log = self.open_log().map_err(Error::file(self.home.log()))?;
+        let mut child = self.spawn(daemon, &log)?;
+        let mut pause = Duration::from_millis(1);
+        loop {
+            match self.greet().await {
+                Err(Error::NotRunning | Error::Disconnected) => {}
+                result => return result,
+            }
+            match tokio::time::timeout(pause, child.wait()).await {
+                Err(_) => {}
+                // The daemon that holds the lock may be on its way out, so this one is tried again.
+                Ok(Ok(status)) if status.code() == Some(EXIT_ALREADY_RUNNING.into()) => {
+                    tokio::time::sleep(pause + Duration::from_millis(50)).await;
+                    if let Ok(connection) = self.greet().await {
+                        return Ok(connection);
+                    }
+                    child = self.spawn(daemon, &log)?;
+                }
+                Ok(status) => return Err(Error::StartFailed(last_words(&mut log, status))),
+            }
+            pause = (pause * 3 / 2).min(Duration::from_millis(200));
+        }
+    }
+
+    fn open_log(&self) -> io::Result<fs::File> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(self.home.path())?;
+        fs::OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(self.home.log())
+    }
+
+    fn spawn(&self, daemon: &PathBuf, log: &fs::File) -> Result<Child> {
+        let mut command = Command::new(daemon);
+        command.arg("--detach").current_dir("/").env("LOOPX_HOME", self.home.path()).env_remove("LOOPX_SOCKET");
+        command.envs(self.socket.iter().map(|socket| ("LOOPX_SOCKET", socket)));
+        let spawned =
+            log.try_clone().and_then(|log| command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn());
+        spawned.map_err(|cause| Error::StartFailed(format!("{}: {cause}", daemon.display())))
+    }
+}
+
+/// The daemon's own error, which it prints last.
+fn last_words(log: &mut fs::File, status: io::Result<std::process::ExitStatus>) -> String {
+    let mut tail = Vec::new();
+    let start = log.metadata().map_or(0, |log| log.len().saturating_sub(4_096));
+    let _ = log.seek(io::SeekFrom::Start(start)).and_then(|_| log.read_to_end(&mut tail));
+    match (String::from_utf8_lossy(&tail).rsplit_once("loopxd: "), status) {
+        (Some((_, error)), Ok(status)) if status.code() == Some(1) => error.trim().to_owned(),
+        (_, Ok(status)) => format!("it ended with {status}"),
+        (_, Err(error)) => error.to_string(),
+    }
+}
