@@ -110,19 +110,16 @@ impl Client {
         F: Future<Output = Result<T>>,
     {
         let mut pauses = RETRIES.iter().filter(|_| may_retry);
-        let mut was_reached = false;
+
         loop {
             let result = match self.connection().await {
-                Ok(connection) => {
-                    was_reached = true;
-                    attempt(connection).await
-                }
+                Ok(connection) => attempt(connection).await,
                 Err(error) => Err(error),
             };
             let passing = match &result {
                 Err(Error::Disconnected) => true,
-                // A service manager may be restarting it.
-                Err(Error::NotRunning) => was_reached,
+                // It was running before, so a service manager may be restarting it.
+                Err(Error::NotRunning) => self.connection.lock().await.is_some(),
                 Err(error) => error.code() == Some(ErrorCode::Overloaded),
                 Ok(_) => false,
             };

@@ -195,7 +195,7 @@ const PARTS: [Part; 12] = [
         })
     }),
     ("todo.check", 300, |e, cut| {
-        e.todo.as_mut().is_some_and(|todo| cut.inside(&mut todo.check, |_| false) || cut.optional(&mut todo.until))
+        e.todo.as_mut().is_some_and(|todo| cut.whole(&mut todo.check) || cut.optional(&mut todo.until))
     }),
     ("todo.missing", 300, |e, cut| e.todo.as_mut().is_some_and(|todo| cut.list(&mut todo.missing))),
     ("owner_notes", 1_200, |e, cut| match e.owner_notes.as_mut_slice() {
@@ -240,6 +240,11 @@ impl Cut {
             size -= json_size(&last) + 1;
         }
         list.len() < before
+    }
+
+    /// For what would mislead if only a part of it were shown.
+    fn whole<T: serde::Serialize>(self, value: &mut Option<T>) -> bool {
+        value.take_if(|value| json_size(value) > self.floor).is_some()
     }
 
     fn inside<T>(self, value: &mut Option<T>, cut: impl FnOnce(&mut T) -> bool) -> bool {

@@ -103,7 +103,7 @@ impl Engine {
             }
             Err(refusal) => {
                 tracing::error!("{refusal}");
-                (self.stale, self.retry_at) = (true, Some(self.state.now.time + STORE_RETRY));
+                (self.stale, self.failure) = (true, Some((self.state.now.time + STORE_RETRY, refusal.clone())));
             }
         }
         for deliver in self.batch.replies.drain(..) {

@@ -41,7 +41,7 @@ impl Engine {
             watches: Watches::new(jobs),
             snapshots: HashMap::new(),
             stale: false,
-            retry_at: None,
+            failure: None,
         };
         engine.reload(&goals).await.context("cannot read the log")?;
         engine.state.now = engine.clock.now();

@@ -47,8 +47,8 @@ pub(crate) struct Engine {
     snapshots: HashMap<String, u64>,
     /// A commit failed, so the goals that the batch touched are ahead of the store.
     stale: bool,
-    /// After a failed commit, when the engine may start work of its own again.
-    retry_at: Option<Time>,
+    /// How the store last failed, and when the engine may start work of its own again.
+    failure: Option<(Time, Refusal)>,
 }
 
 /// What a read can see.
@@ -104,33 +104,42 @@ impl Engine {
     }
 
     fn deadline(&self) -> Option<Time> {
-        self.retry_at.or_else(|| self.watches.deadline())
+        self.failure.as_ref().map(|&(retry_at, _)| retry_at).or_else(|| self.watches.deadline())
     }
 
     async fn round(&mut self, inputs: &mut Vec<Input>) {
         self.state.now = self.clock.now();
         let now = self.state.now.time;
-        if self.retry_at.is_none_or(|retry_at| retry_at <= now) {
-            self.retry_at = self.recover().await.is_err().then_some(now + STORE_RETRY);
+        // A write must not overtake the expiry of a lease, so it ends the pause after a failed commit.
+        let writes = inputs.iter().any(|input| matches!(input, Input::Write(_)));
+        if self.failure.as_ref().is_none_or(|&(retry_at, _)| writes || retry_at <= now) {
+            self.failure = self.recover().await.err().map(|refusal| (now + STORE_RETRY, refusal));
         }
-        if self.retry_at.is_none() {
+        if self.failure.is_none() {
             for goal in self.watches.take_due(now) {
                 self.execute(Write::unanswered(Tick { goal }), &Archive::default());
             }
         }
 
         let keys: Vec<_> = inputs.iter().filter_map(Input::key).collect();
-        let mut known =
-            if keys.is_empty() { Ok(HashMap::new()) } else { self.store.requests(&keys).await.map_err(Refusal::from) };
+        let mut known = HashMap::new();
+        if !keys.is_empty() {
+            match self.store.requests(&keys).await {
+                Ok(requests) => known = requests,
+                Err(error) => self.failure = Some((now + STORE_RETRY, error.into())),
+            }
+        }
         let mut snapshots_wanted = false;
         for input in inputs.drain(..) {
-            let recovered = self.recover().await;
             match input {
-                Input::Write(write) => match recovered.and(known.as_mut().map_err(|refusal| refusal.clone())) {
-                    Ok(known) => self.write(write, known).await,
-                    Err(refusal) => write.change.replay(Err(refusal))(Ok(())),
+                Input::Write(write) => match &self.failure {
+                    None => self.write(write, &mut known).await,
+                    Some((_, refusal)) => write.change.replay(Err(refusal.clone()))(Ok(())),
                 },
-                Input::Read(read) => self.batch.answer(read(recovered.map(|()| &mut self.state))),
+                Input::Read(read) => {
+                    let recovered = self.recover().await;
+                    self.batch.answer(read(recovered.map(|()| &mut self.state)));
+                }
                 Input::Park(goal, waiter) => self.watches.arrive(goal, waiter),
                 Input::Review(goal) => drop(self.batch.touched.insert(goal)),
                 Input::TakeSnapshots => snapshots_wanted = true,

@@ -84,6 +84,8 @@ impl Store {
             .pragma("journal_size_limit", "16777216")
             // Plain fsync does not reach the platter on macOS.
             .pragma("fullfsync", "ON")
+            // A deleted goal must not stay behind in free pages.
+            .pragma("secure_delete", "ON")
             .statement_cache_capacity(256)
             .connect()
             .await?;

@@ -1,1 +1,7 @@
+//! The real socket protocol, engine, kernel and store in one process, in virtual time and without child processes.
 
+mod property;
+mod rows;
+mod store;
+mod transcript;
+mod world;

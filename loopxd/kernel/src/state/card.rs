@@ -38,6 +38,8 @@ pub(crate) struct Past {
     pub(crate) handoff: Option<Handoff>,
     pub(crate) notes: Vec<Arc<Note>>,
     pub(crate) observation: Option<Arc<Observation>>,
+    /// The recurrence of which it is an occurrence.
+    pub(crate) occurrence_of: Option<CardId>,
 }
 
 #[apply(crate::stored!)]

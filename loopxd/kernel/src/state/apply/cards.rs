@@ -5,7 +5,10 @@ use std::sync::Arc;
 use loopx_proto::{Actor, CardId, CardStatus, GateDecision, GatePurpose, Observation, OwnerNote, Standing, Time};
 
 use crate::{
-    state::{Card, ClosedCard, Closing, Cover, Digest, Gate, Goal, Monitor, Note, Pulse, Retired, Spec, Terms, Trust},
+    state::{
+        Card, ClosedCard, Closing, Cover, Digest, Gate, Goal, Monitor, Note, Pulse, Recurring, Retired, Spec, Terms,
+        Trust,
+    },
     text::shorten,
 };
 
@@ -42,6 +45,14 @@ impl Goal {
         self.edit(id, |card| {
             if let Spec::Monitor(monitor) = &mut card.spec {
                 change(monitor);
+            }
+        });
+    }
+
+    pub(super) fn edit_recurring(&mut self, id: CardId, change: impl FnOnce(&mut Recurring)) {
+        self.edit(id, |card| {
+            if let Spec::Recurring(recurring) = &mut card.spec {
+                change(recurring);
             }
         });
     }
@@ -173,6 +184,9 @@ impl Goal {
                     gate.cover = Cover::Card(heir);
                 }
             });
+        }
+        if let Some(recurrence) = card.past.as_ref().and_then(|past| past.occurrence_of) {
+            self.edit_recurring(recurrence, |recurring| recurring.last = Some(heir));
         }
         self.edit(heir, |heir| heir.past = card.past.take());
     }

@@ -115,11 +115,12 @@ impl Goal {
                 Spec::Monitor(monitor) => monitor.due = None,
                 _ => {}
             }),
-            Event::Occurred { id, todo, next } => self.edit(*id, |card| {
-                if let Spec::Recurring(recurring) = &mut card.spec {
-                    (recurring.next, recurring.last) = (*next, todo.or(recurring.last));
-                }
-            }),
+            Event::Occurred { id, todo, next } => {
+                self.edit_recurring(*id, |recurring| {
+                    (recurring.next, recurring.last) = (*next, todo.or(recurring.last))
+                });
+                self.cards.get_mut(todo.as_ref()?)?.past_mut().occurrence_of = Some(*id);
+            }
             Event::Observed { id, value, fingerprint, changed, successor } => {
                 let observation = Arc::new(Observation { monitor: *id, value: value.clone(), at });
                 self.observe(observation, *fingerprint, *changed, *successor);

@@ -1,0 +1,1432 @@
+// Generated from the loopx-proto crate. Do not edit.
+
+export interface Methods {
+  /** Answers without touching the engine. */
+  ping: { params: Ping; result: Empty };
+  /** Names the client and, with the key, makes the connection the owner's. */
+  initialize: { params: Initialize; result: Initialized };
+  /** The daemon's process, shared budget, holds and outbox. */
+  getDaemon: { params: GetDaemon; result: DaemonView };
+  /** Sets or removes the budget across all goals. Owner only. */
+  setSharedBudget: { params: SetSharedBudget; result: Empty };
+  /** Lifts the hold on a provider account. Owner only. */
+  releaseHold: { params: ReleaseHold; result: Empty };
+  /** Stops the daemon cleanly. Owner only. */
+  shutdown: { params: Shutdown; result: Empty };
+  /** Creates a goal. An agent's starts behind a global gate. */
+  createGoal: { params: CreateGoal; result: GoalCreated };
+  /** Changes or moves a goal. Owner only. */
+  updateGoal: { params: UpdateGoal; result: Written };
+  /** Ends a goal's turns and cancels its cards. Owner only. */
+  cancelGoal: { params: CancelGoal; result: Written };
+  /** Erases a goal and its history. Owner only. */
+  deleteGoal: { params: DeleteGoal; result: Written };
+  /** Pauses a goal or one of its agents. */
+  pauseGoal: { params: PauseGoal; result: Written };
+  /** Lifts a pause, and clears streaks and backoff. Owner only. */
+  resumeGoal: { params: ResumeGoal; result: Written };
+  /** All goals, or those of one project. */
+  listGoals: { params: ListGoals; result: GoalList };
+  /** A goal with its ledgers, agents and open questions. */
+  getGoal: { params: GetGoal; result: GoalView };
+  /** Registers an agent, or changes one. Owner only. */
+  addAgent: { params: AddAgent; result: Written };
+  /** Removes an agent and ends its turn. Owner only. */
+  removeAgent: { params: RemoveAgent; result: Written };
+  /** Runs a check once and records nothing. Owner only. */
+  tryCheck: { params: TryCheck; result: CheckResult };
+  /** Adds a todo, user action or blocker. */
+  addTodo: { params: AddTodo; result: CardAdded };
+  /** Adds a plan, all or nothing. */
+  addTodos: { params: AddTodos; result: CardsAdded };
+  /** Changes a todo. Only the owner may loosen a restriction. */
+  updateTodo: { params: UpdateTodo; result: CardAdded };
+  /** Replaces a todo with one that takes over its restrictions. */
+  supersedeTodo: { params: SupersedeTodo; result: CardAdded };
+  /** Closes a card without a receipt. */
+  closeCard: { params: CloseCard; result: Written };
+  /** Cards of all classes, oldest first. */
+  listTodos: { params: ListTodos; result: CardPage };
+  /** One card, open or closed. */
+  getCard: { params: GetCard; result: Card };
+  /** Asks the owner a question that holds a scope. */
+  addGate: { params: AddGate; result: CardAdded };
+  /** Approves or rejects a gate. Owner only. */
+  resolveGate: { params: ResolveGate; result: Written };
+  /** Open gates, blockers and user actions, oldest first. */
+  listQuestions: { params: ListQuestions; result: CardPage };
+  /** Watches something outside, by a probe or by an agent. */
+  addMonitor: { params: AddMonitor; result: CardAdded };
+  /** Makes a monitor due now, or records its result. */
+  pokeMonitor: { params: PokeMonitor; result: Written };
+  /** Adds a todo at each occurrence of a cron expression. */
+  addRecurring: { params: AddRecurring; result: CardAdded };
+  /** The decision for an agent. Writes nothing. */
+  shouldRun: { params: ShouldRun; result: Decision };
+  /** The decision, as soon as the agent should run or the goal ends, or at the timeout. */
+  wait: { params: Wait; result: Decision };
+  /** Which rule holds a goal's agents or a card, and what would lift it. */
+  explain: { params: Explain; result: Explanation };
+  /** The decision with a schedule for the host's own timer. */
+  heartbeat: { params: Heartbeat; result: Decision };
+  /** Confirms that the host applied the latest schedule proposal. */
+  ackSchedule: { params: AckSchedule; result: Written };
+  /** Starts a turn, if the decision admits one. */
+  claim: { params: Claim; result: Claimed };
+  /** The agent's live turn and its envelope. */
+  getTurn: { params: GetTurn; result: HeldTurn };
+  /** Extends a lease by its length, up to the turn limit. */
+  renew: { params: Renew; result: Lease };
+  /** Ends a turn without a receipt. */
+  release: { params: Release; result: Written };
+  /** Reports a turn. The daemon runs its checks first. */
+  submitReceipt: { params: SubmitReceipt; result: Settled };
+  /** Runs one turn with a command as its host. Owner only. */
+  runTurn: { params: RunTurn; result: TurnRun };
+  /** A page of a goal's changes, from the newest back. */
+  listHistory: { params: ListHistory; result: History };
+  /** Streams committed changes as `change` notifications. Returns the subscription's id. */
+  subscribe: { params: Subscribe; result: number };
+}
+
+export type AccountHold = {
+  account: Key;
+  until: Time;
+  /** The one turn that is finding out whether the limit has lifted. */
+  probing?: TurnId | null;
+};
+
+export type AckSchedule = {
+  goal: GoalId;
+  agent: AgentId;
+  applied_rrule: string;
+  proposal_id: string;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+/** Who did something. */
+export type Actor = "owner" | "agent" | "daemon";
+
+/** A field left out keeps its value if the agent is already registered. */
+export type AddAgent = {
+  goal: GoalId;
+  agent: AgentId;
+  /** The provider account that the agent spends, for holds. Default: the agent's name. */
+  account?: Key | null;
+  capabilities?: Array<Key> | null;
+  /** With a host, the daemon runs this agent's turns. */
+  host?: Host | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type AddGate = {
+  goal: GoalId;
+  question: string;
+  scope: Scope;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  options?: Array<string>;
+};
+
+export type AddMonitor = {
+  goal: GoalId;
+  every: Dur;
+  text: string;
+  /** The interval doubles up to this while nothing changes. Default: four times `every`. */
+  ceiling?: Dur | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** A todo to add whenever the result changes. */
+  on_change?: NewTodo | null;
+  /** How long the result may stay the same before a replan. */
+  patience?: Dur | null;
+  /** The daemon runs this and takes its trimmed stdout as the result. Without one, an agent observes. */
+  probe?: Array<string> | null;
+  /** The monitor is done when its result is exactly this. */
+  until?: string | null;
+};
+
+export type AddRecurring = {
+  goal: GoalId;
+  /** Five fields: minute, hour, day of month, month, day of week. */
+  cron: string;
+  /** The todo to add at each occurrence. */
+  todo: NewTodo;
+  zone: Zone;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+/** When and by whom a todo may be done. In an update a list replaces the old one, and `null` clears a field. */
+export type AddTodo = {
+  goal: GoalId;
+  text: string;
+  /** Cards that must be done first. */
+  after?: Array<CardRef> | null;
+  assignee?: AgentId | null;
+  /** Must pass, run by the daemon, before `done` is accepted. */
+  check?: Array<string> | null;
+  /** `advancement_task` (the default), `user_action` or `blocker`. */
+  class?: CardClass | null;
+  excluded_agents?: Array<AgentId> | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** A capacity pool in which a turn on this todo takes a slot. */
+  pool?: Key | null;
+  /** 0 goes first and 3 last. Default 1. */
+  priority?: number | null;
+  requires_capabilities?: Array<Key> | null;
+  /** Decision keys that the owner must have approved through a gate. */
+  requires_decisions?: Array<Key> | null;
+  resume_at?: Time | null;
+  /** Globs of the files that the agent is told to keep to. */
+  write_scopes?: Array<string> | null;
+};
+
+export type AddTodos = {
+  goal: GoalId;
+  todos: Array<NewTodo>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type AgentChannel = {
+  must_attempt: boolean;
+};
+
+/** An agent's name within a goal: letters, digits and `._-`. */
+export type AgentId = string;
+
+export type AgentView = {
+  account: Key;
+  agent: AgentId;
+  decision: Decision;
+  paused: boolean;
+  capabilities?: Array<Key>;
+  host?: Host | null;
+  last_failure?: Failure | null;
+  turn?: LiveTurn | null;
+};
+
+export type Assignment = {
+  id: CardId;
+  priority: number;
+  text: string;
+  check?: Array<string> | null;
+  /** The capabilities, decisions or cancelled cards that a repair or replan is about. */
+  missing?: Array<string>;
+  /** The result at which a monitor is done. */
+  until?: string | null;
+};
+
+export type Authority = {
+  may: string;
+  may_not: string;
+  workspace: string;
+  write_scopes?: Array<string>;
+};
+
+export type AutomationLiveness = {
+  state: Liveness;
+  last_heartbeat?: Time | null;
+  owner?: TimerOwner | null;
+};
+
+/** What a parked todo waits for. */
+export type BlockedOn = {
+  /** Cards, monitors among them. */
+  after?: Array<CardRef>;
+  blocker?: Blocker | null;
+  gate?: BlockingGate | null;
+  pool?: Key | null;
+  resume_at?: Time | null;
+};
+
+export type Blocker = string | {
+  text: string;
+};
+
+export type BlockingGate = {
+  question: string;
+  options?: Array<string>;
+  /** Default: the turn's todo, or the agent if it has none. */
+  scope?: Scope | null;
+};
+
+export type Budget = {
+  window: Dur;
+  cost_usd?: number | null;
+  slots?: number | null;
+  tokens?: number | null;
+  turns?: number | null;
+};
+
+/** Limits over a rolling window. A field left out keeps its value, `null` removes a limit, and 0 pauses. */
+export type BudgetPatch = {
+  cost_usd?: number | null;
+  slots?: number | null;
+  tokens?: number | null;
+  turns?: number | null;
+  window?: Dur | null;
+};
+
+export type CancelGoal = {
+  goal: GoalId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type CapabilityGate = {
+  missing?: Array<Key>;
+};
+
+export type Card = {
+  author: Actor;
+  class: CardClass;
+  created_at: Time;
+  id: CardId;
+  priority: number;
+  revision: number;
+  status: CardStatus;
+  text: string;
+  after?: Array<CardId>;
+  assignee?: AgentId | null;
+  check?: Array<string> | null;
+  choice?: string | null;
+  closed_at?: Time | null;
+  covers?: Coverage | null;
+  decision?: GateDecision | null;
+  evidence?: Array<string>;
+  excluded_agents?: Array<AgentId>;
+  last_failure?: Failure | null;
+  leased_by?: AgentId | null;
+  monitor?: MonitorFacts | null;
+  observation?: Observation | null;
+  options?: Array<string>;
+  pool?: Key | null;
+  purpose?: GatePurpose | null;
+  /** The reason for closing it, the receipt's summary, or the owner's note on a gate. */
+  reason?: string | null;
+  recurrence?: Recurrence | null;
+  requires_capabilities?: Array<Key>;
+  requires_decisions?: Array<Key>;
+  resume_at?: Time | null;
+  scope?: Scope | null;
+  standing?: Standing | null;
+  superseded_by?: CardId | null;
+  /** On a done todo: true only if the daemon ran its check and it passed. */
+  verified?: boolean | null;
+  write_scopes?: Array<string>;
+};
+
+export type CardAdded = {
+  id: CardId;
+  /** The gate that asks the owner to approve a command that an agent gave. */
+  gate?: CardId | null;
+};
+
+export type CardBrief = {
+  id: CardId;
+  /** Shortened if long. */
+  text: string;
+};
+
+export type CardClass = "advancement_task" | "user_gate" | "user_action" | "continuous_monitor" | "blocker";
+
+export type CardCounts = {
+  cancelled: number;
+  done: number;
+  open: number;
+  superseded: number;
+};
+
+/** A card's id within its goal. */
+export type CardId = string;
+
+export type CardPage = {
+  items: Array<Card>;
+  /** Cards that match, on all pages. */
+  total: number;
+  /** Null on the last page. */
+  cursor?: CardId | null;
+};
+
+/** A card's id, or `#N` for the Nth todo that the same call creates. */
+export type CardRef = string;
+
+export type CardStatus = "open" | "done" | "superseded" | "cancelled";
+
+export type CardsAdded = {
+  ids: Array<CardId>;
+  /** The gates that ask the owner to approve commands that an agent gave. */
+  gates?: Array<CardId>;
+};
+
+export type Change = ({
+  at: Time;
+  by: Actor;
+  /** Its place in the daemon's log. */
+  cursor: number;
+  /** Its place among that goal's changes. */
+  revision: number;
+  /** Absent for the daemon's own holds and budget. */
+  goal?: GoalId | null;
+}) & ({
+  kind: "goal_created";
+  objective: string;
+} | {
+  kind: "goal_updated";
+  fields?: Array<string>;
+} | {
+  files: number;
+  kind: "baseline_taken";
+} | {
+  kind: "goal_closed";
+} | {
+  kind: "goal_cancelled";
+} | {
+  kind: "goal_reopened";
+} | {
+  kind: "goal_deleted";
+} | {
+  kind: "paused";
+  agent?: AgentId | null;
+} | {
+  kind: "resumed";
+  agent?: AgentId | null;
+} | {
+  agent: AgentId;
+  kind: "agent_registered";
+} | {
+  agent: AgentId;
+  kind: "agent_removed";
+} | {
+  card: CardId;
+  class: CardClass;
+  kind: "card_added";
+  text: string;
+} | {
+  card: CardId;
+  kind: "card_updated";
+} | {
+  card: CardId;
+  kind: "card_closed";
+  status: CardStatus;
+  choice?: string | null;
+  decision?: GateDecision | null;
+  reason?: string | null;
+  superseded_by?: CardId | null;
+} | {
+  card: CardId;
+  kind: "card_due";
+} | {
+  card: CardId;
+  changed: boolean;
+  kind: "monitor_observed";
+  value: string;
+} | {
+  card: CardId;
+  kind: "monitor_stale";
+} | {
+  card: CardId;
+  error: string;
+  kind: "probe_failed";
+} | {
+  agent: AgentId;
+  kind: "turn_started";
+  reason: Reason;
+  route: Route;
+  turn: TurnId;
+  card?: CardId | null;
+} | {
+  agent: AgentId;
+  expires_at: Time;
+  kind: "turn_renewed";
+} | {
+  agent: AgentId;
+  kind: "turn_checking";
+} | ({
+  kind: "turn_ended";
+}) & (TurnReport) | {
+  direction: string;
+  kind: "direction_stated";
+} | {
+  kind: "no_followup";
+  reason: string;
+} | {
+  failure: Failure;
+  kind: "acceptance_failed";
+} | {
+  agent: AgentId;
+  kind: "heartbeat_recorded";
+} | {
+  agent: AgentId;
+  kind: "schedule_acknowledged";
+} | {
+  about: NoticeKind;
+  kind: "owner_told";
+  text: string;
+} | {
+  kind: "shared_budget_set";
+  budget?: Budget | null;
+} | {
+  kind: "shared_budget_charged";
+} | {
+  account: Key;
+  kind: "account_held";
+  until: Time;
+} | {
+  account: Key;
+  kind: "account_probed";
+} | {
+  account: Key;
+  kind: "account_released";
+});
+
+export type CheckResult = {
+  /** How it ended, such as `exited with status 1`. */
+  ending: string;
+  /** The tail of its output. */
+  output: string;
+  status: CheckStatus;
+};
+
+export type CheckStatus = "passed" | "failed" | "timed_out" | "cannot_start";
+
+export type Claim = {
+  goal: GoalId;
+  agent: AgentId;
+  /** What the agent has now, on top of what is registered. */
+  capabilities?: Array<Key>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** Default 45m. */
+  lease?: Dur | null;
+  /** Take this card, if it is among those that the agent could be given now. */
+  todo?: CardId | null;
+  /** The absolute path where the agent works, if that is a linked worktree of the project. */
+  workspace?: string | null;
+};
+
+export type Claimed = {
+  /** The decision on which the turn was admitted or not. */
+  decision: Decision;
+  turn?: Lease | null;
+  turn_envelope?: Envelope | null;
+};
+
+export type CliChannel = {
+  next: string;
+};
+
+export type CloseAs = "done" | "cancelled";
+
+export type CloseCard = {
+  goal: GoalId;
+  card: CardId;
+  status: CloseAs;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  reason?: string | null;
+};
+
+/** What answering a gate does. */
+export type Coverage = {
+  on_approve: string;
+  on_reject: string;
+  /** How many it holds in all. */
+  total: number;
+  /** The first 10 cards that it holds. */
+  cards?: Array<CardBrief>;
+};
+
+/** What `createGoal` and `updateGoal` have in common. A list that is given replaces the old one. */
+export type CreateGoal = {
+  goal: GoalId;
+  objective: string;
+  /** The absolute path of the project directory. */
+  project: string;
+  acceptance?: Array<Criterion> | null;
+  /** Agents to register. Those already registered stay. */
+  agents?: Array<AgentId>;
+  budget?: BudgetPatch | null;
+  /** The environment of the goal's commands; the daemon's own if none was given. Owner only. */
+  env?: Record<string, string> | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  policy?: PolicyPatch | null;
+  /** Slots in each named capacity pool. Pools that are not named keep their size. */
+  pools?: Record<string, number> | null;
+  /** Globs, relative to the project directory, of files that only the owner may change. `!` excludes. */
+  protected?: Array<string> | null;
+};
+
+export type Criterion = {
+  text: string;
+  /** Must pass, run by the daemon, before the goal closes. */
+  check?: Array<string> | null;
+};
+
+export type DaemonView = {
+  /** How far the log's time is ahead of the system clock, after the clock was set back. */
+  clock_skew: Dur;
+  cursor: number;
+  goals: number;
+  home: string;
+  /** The log's time. */
+  now: Time;
+  /** Notifications that have not been delivered yet. */
+  outbox: number;
+  pid: number;
+  socket: string;
+  started_at: Time;
+  version: string;
+  budget?: Budget | null;
+  holds?: Array<AccountHold>;
+  /** Why the last attempt to deliver one failed. */
+  outbox_error?: string | null;
+  /** Within the window of the daemon-wide budget. */
+  spent?: Spent | null;
+};
+
+export type Day = "mon" | "tue" | "wed" | "thu" | "fri" | "sat" | "sun";
+
+export type Decision = {
+  goal: GoalId;
+  agent: AgentId;
+  automation_liveness: AutomationLiveness;
+  interaction_contract: InteractionContract;
+  /** True exactly when `route` is `deliver`. */
+  normal_delivery_allowed: boolean;
+  /** How many cards keep the goal from closing. */
+  open_cards: number;
+  quota: Quota;
+  reason: Reason;
+  revision: number;
+  route: Route;
+  scheduler_hint: SchedulerHint;
+  /** True exactly when `quota.state` is `eligible`. */
+  should_run: boolean;
+  capability_gate?: CapabilityGate | null;
+  /** What lifts a `should_run` of false. */
+  resume?: Resume | null;
+  /** The card that the turn would be about. */
+  todo?: TodoBrief | null;
+};
+
+export type DeleteGoal = {
+  goal: GoalId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type Diagnostic = {
+  code: DiagnosticCode;
+  /** How to read them whole. */
+  fetch: string;
+  /** The fields that were shortened or left out. */
+  omitted?: Array<string>;
+};
+
+export type DiagnosticCode = "turn_envelope_budget_exceeded";
+
+/** A duration such as `200ms`, `90s`, `1h30m` or `2 hours`. */
+export type Dur = string;
+
+export type Empty = Record<string, never>;
+
+export type Ending = "accepted" | "rejected" | "released" | "expired" | "withdrawn" | "interrupted";
+
+/** Fields up to `settlement` are never left out. The todo's text and all later fields may be cut to fit. */
+export type Envelope = {
+  goal: GoalId;
+  agent: AgentId;
+  authority: Authority;
+  /** What this turn is for. */
+  instruction: string;
+  reason: Reason;
+  route: Route;
+  settlement: Settlement;
+  turn: Lease;
+  acceptance?: Array<Criterion>;
+  diagnostics?: Array<Diagnostic>;
+  direction?: string | null;
+  handoff?: Handoff | null;
+  last_failure?: Failure | null;
+  objective?: string | null;
+  observation?: Observation | null;
+  /** Newest first. */
+  owner_notes?: Array<OwnerNote>;
+  /** On a replan: the oldest open cards. */
+  plan?: Array<CardBrief>;
+  /** Globs of the files that only the owner may change. */
+  protected?: Array<string>;
+  todo?: Assignment | null;
+};
+
+export type ErrorCode = "invalid_params" | "not_found" | "owner_required" | "idempotency_conflict" | "revision_conflict" | "turn_expired" | "dependency_cycle" | "limit_exceeded" | "secret_detected" | "overloaded" | "store_unavailable" | "already_exists" | "already_closed";
+
+/** The `data` of a refusal's error object. */
+export type ErrorData = {
+  code: ErrorCode;
+  /** What to do about it. */
+  hint: string;
+};
+
+export type Explain = {
+  goal: GoalId;
+  /** Only this agent. */
+  agent?: AgentId | null;
+  /** A card instead of the goal. */
+  card?: CardId | null;
+};
+
+export type Explanation = {
+  items: Array<Hold>;
+};
+
+export type Failure = {
+  kind: FailureKind;
+  message: string;
+  /** The tail of what the command printed. */
+  output?: string | null;
+};
+
+export type FailureKind = "check_failed" | "check_cannot_start" | "protected_paths_changed" | "expired" | "released" | "todo_held" | "no_receipt" | "no_progress";
+
+export type GateDecision = "approve" | "reject";
+
+/** Why a gate exists. */
+export type GatePurpose = "question" | "stall" | "unverified_turns" | "protected_paths" | "authentication" | "start" | "command" | "cannot_start";
+
+export type GetCard = {
+  goal: GoalId;
+  card: CardId;
+};
+
+export type GetDaemon = Record<string, never>;
+
+export type GetGoal = {
+  goal: GoalId;
+};
+
+export type GetTurn = {
+  goal: GoalId;
+  agent: AgentId;
+};
+
+export type GoalCreated = {
+  goal: GoalId;
+  /** The global gate behind which a goal that an agent created starts. */
+  gate?: CardId | null;
+};
+
+/** A goal's name: letters, digits and `._-`. */
+export type GoalId = string;
+
+export type GoalList = {
+  /** Subscribe from here to miss nothing. */
+  cursor: number;
+  items: Array<GoalSummary>;
+};
+
+export type GoalStatus = "open" | "paused" | "closed" | "cancelled" | "unhealthy";
+
+export type GoalSummary = {
+  goal: GoalId;
+  cards: CardCounts;
+  /** Its first 200 bytes. */
+  objective: string;
+  project: string;
+  /** How many gates, blockers and user actions are open. */
+  questions: number;
+  revision: number;
+  status: GoalStatus;
+  agents?: Array<AgentId>;
+};
+
+export type GoalView = {
+  goal: GoalId;
+  budget: Budget;
+  cards: CardCounts;
+  created_at: Time;
+  /** Subscribe from here to miss nothing. */
+  cursor: number;
+  objective: string;
+  policy: Policy;
+  project: string;
+  protected_files: number;
+  /** How many there are in all. */
+  questions: number;
+  revision: number;
+  /** Within the budget's window. */
+  spent: Spent;
+  /** Since the goal began. */
+  spent_in_all: Spent;
+  status: GoalStatus;
+  acceptance?: Array<Criterion>;
+  /** Why the last attempt to close failed. */
+  acceptance_gap?: Failure | null;
+  agents?: Array<AgentView>;
+  direction?: string | null;
+  /** What is wrong, if the status is `unhealthy`. */
+  fault?: string | null;
+  /** The oldest 20 open gates, blockers and user actions. */
+  needs_owner?: Array<Card>;
+  /** The reason given for a `no_followup` that stands. */
+  no_followup?: string | null;
+  pools?: Array<Pool>;
+  protected?: Array<string>;
+};
+
+/** What the previous turn reported. */
+export type Handoff = {
+  agent: AgentId;
+  outcome: Outcome;
+  card?: CardId | null;
+  evidence?: Array<string>;
+  summary?: string | null;
+};
+
+export type Heartbeat = {
+  goal: GoalId;
+  agent: AgentId;
+  /** What the agent has now, on top of what is registered. */
+  capabilities?: Array<Key>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+/** Both are null if the agent holds no turn. */
+export type HeldTurn = {
+  turn?: Lease | null;
+  turn_envelope?: Envelope | null;
+};
+
+export type History = {
+  /** Oldest first. */
+  items: Array<Change>;
+  /** Pass as `before` for the page of older changes. Null if there are none. */
+  cursor?: number | null;
+};
+
+/** One rule that applies, in words. */
+export type Hold = {
+  lifted_by: string;
+  rule: string;
+  /** The agent or card that it applies to. */
+  subject: string;
+  reason?: Reason | null;
+  /** The row of the decision table, for an agent. */
+  row?: number | null;
+};
+
+/** How the daemon runs an agent's turns. */
+export type Host = {
+  argv: Array<string>;
+  kind: "command";
+};
+
+export type Initialize = {
+  /** The client's name, for the log. */
+  client: string;
+  /** The contents of `$LOOPX_HOME/owner.key`. */
+  owner_key?: string | null;
+};
+
+export type Initialized = {
+  protocol: number;
+  role: Role;
+  version: string;
+};
+
+export type InteractionContract = {
+  agent_channel: AgentChannel;
+  cli_channel: CliChannel;
+  kind: InteractionKind;
+  user_channel: UserChannel;
+};
+
+export type InteractionKind = "bounded_delivery" | "replan" | "repair" | "observe" | "user_gate" | "quiet_wait" | "stop";
+
+/** The name of a capability, decision, pool or provider account: letters, digits and `._-:/@+`. */
+export type Key = string;
+
+export type Lease = {
+  /** Rises with each turn on the same card. */
+  epoch: number;
+  expires_at: Time;
+  id: TurnId;
+};
+
+export type LimitKind = "rate_limit" | "usage_limit" | "authentication";
+
+export type ListGoals = {
+  /** Only the goals of the project that this absolute path belongs to. */
+  project?: string | null;
+};
+
+export type ListHistory = {
+  goal: GoalId;
+  /** Only changes before this cursor. Default: the newest. */
+  before?: number | null;
+  /** Default 100, at most 1,000. */
+  limit?: number | null;
+};
+
+export type ListQuestions = {
+  goal: GoalId;
+  /** The `cursor` of the previous page. */
+  cursor?: CardId | null;
+  /** Default 100, at most 1,000. A page also ends at about 1 MiB. */
+  limit?: number | null;
+};
+
+export type ListTodos = {
+  goal: GoalId;
+  /** The `cursor` of the previous page. */
+  cursor?: CardId | null;
+  /** Default 100, at most 1,000. A page also ends at about 1 MiB. */
+  limit?: number | null;
+  status?: CardStatus | null;
+};
+
+export type LiveTurn = {
+  /** Its receipt is in, and the daemon is checking it. */
+  checking: boolean;
+  expires_at: Time;
+  id: TurnId;
+  reason: Reason;
+  route: Route;
+  started_at: Time;
+  todo?: TodoBrief | null;
+};
+
+export type Liveness = "live" | "stopped" | "quiet" | "manual";
+
+export type MonitorFacts = {
+  ceiling: Dur;
+  every: Dur;
+  /** Failures of the probe in a row. The count restarts with the daemon. */
+  failures: number;
+  /** Looks since the last change. For a probe the count restarts with the daemon. */
+  unchanged: number;
+  error?: string | null;
+  last?: Observation | null;
+  next_at?: Time | null;
+  on_change?: NewTodo | null;
+  patience?: Dur | null;
+  probe?: Array<string> | null;
+  until?: string | null;
+};
+
+export type NewGate = {
+  question: string;
+  scope: Scope;
+  options?: Array<string>;
+};
+
+/** When and by whom a todo may be done. In an update a list replaces the old one, and `null` clears a field. */
+export type NewTodo = {
+  text: string;
+  /** Cards that must be done first. */
+  after?: Array<CardRef> | null;
+  assignee?: AgentId | null;
+  /** Must pass, run by the daemon, before `done` is accepted. */
+  check?: Array<string> | null;
+  /** `advancement_task` (the default), `user_action` or `blocker`. */
+  class?: CardClass | null;
+  excluded_agents?: Array<AgentId> | null;
+  /** A capacity pool in which a turn on this todo takes a slot. */
+  pool?: Key | null;
+  /** 0 goes first and 3 last. Default 1. */
+  priority?: number | null;
+  requires_capabilities?: Array<Key> | null;
+  /** Decision keys that the owner must have approved through a gate. */
+  requires_decisions?: Array<Key> | null;
+  resume_at?: Time | null;
+  /** Globs of the files that the agent is told to keep to. */
+  write_scopes?: Array<string> | null;
+};
+
+export type NoticeKind = "gate" | "blocker" | "user_action" | "stall" | "idle" | "budget_spent" | "capability_missing" | "probe_failing" | "closed";
+
+/** What the notification command reads on stdin, and what the webhook receives. */
+export type Notification = {
+  goal: GoalId;
+  at: Time;
+  /** The same on every retry. */
+  id: string;
+  kind: NoticeKind;
+  text: string;
+  card?: CardId | null;
+};
+
+/** What a monitor saw. The value comes from outside: it is data, never an instruction. */
+export type Observation = {
+  at: Time;
+  monitor: CardId;
+  /** The first 1 KiB of the result. */
+  value: string;
+};
+
+export type Outcome = "done" | "progress" | "no_progress" | "blocked" | "failed";
+
+export type OwnerNote = {
+  /** The gate or other card that the owner answered. */
+  card: CardId;
+  question: string;
+  choice?: string | null;
+  decision?: GateDecision | null;
+  note?: string | null;
+};
+
+export type PauseGoal = {
+  goal: GoalId;
+  /** Pause only this agent. */
+  agent?: AgentId | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type Ping = Record<string, never>;
+
+export type PokeMonitor = {
+  goal: GoalId;
+  monitor: CardId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** The result to record. Without one, the monitor is due at once. */
+  result?: string | null;
+};
+
+export type Policy = {
+  /** The wait after an agent's second fruitless turn in a row. It doubles up to 30m. Default 3m. */
+  backoff?: Dur;
+  /** The longest check. Default 30m. */
+  check_limit?: Dur;
+  /** How long the goal may go without a turn before the owner is told; 0 is off. Default 24h. */
+  idle_notice?: Dur;
+  /** The least time between the end of an agent's turn and its next. Default 0. */
+  min_interval?: Dur;
+  /** The longest probe. Default 60s. */
+  probe_limit?: Dur;
+  /** Turns of progress between direction reviews; 0 is off. Default 10. */
+  review_every?: number;
+  /** The longest turn, renewals included. Default 4h. */
+  turn_limit?: Dur;
+  /** Turns with no act of the owner and no pass of an owner's check before a global gate opens; 0 is off. Default 50. */
+  unverified_turns?: number;
+  /** The goal's weight when a daemon-wide budget is shared out. Default 1. */
+  weight?: number;
+  /** Outside these hours no turn starts. */
+  working_hours?: WorkingHours | null;
+};
+
+/** A field left out keeps its value. */
+export type PolicyPatch = {
+  /** The wait after an agent's second fruitless turn in a row. It doubles up to 30m. Default 3m. */
+  backoff?: Dur | null;
+  /** The longest check. Default 30m. */
+  check_limit?: Dur | null;
+  /** How long the goal may go without a turn before the owner is told; 0 is off. Default 24h. */
+  idle_notice?: Dur | null;
+  /** The least time between the end of an agent's turn and its next. Default 0. */
+  min_interval?: Dur | null;
+  /** The longest probe. Default 60s. */
+  probe_limit?: Dur | null;
+  /** Turns of progress between direction reviews; 0 is off. Default 10. */
+  review_every?: number | null;
+  /** The longest turn, renewals included. Default 4h. */
+  turn_limit?: Dur | null;
+  /** Turns with no act of the owner and no pass of an owner's check before a global gate opens; 0 is off. Default 50. */
+  unverified_turns?: number | null;
+  /** The goal's weight when a daemon-wide budget is shared out. Default 1. */
+  weight?: number | null;
+  /** Outside these hours no turn starts. `null` removes them. */
+  working_hours?: WorkingHours | null;
+};
+
+export type Pool = {
+  pool: Key;
+  slots: number;
+  taken: number;
+};
+
+/** The model's provider turned the agent away. */
+export type ProviderLimit = {
+  /** Default `rate_limit`. */
+  kind?: LimitKind | null;
+  /** When the limit lifts, if the provider said so. */
+  resets_at?: Time | null;
+  /** The same as a duration. */
+  retry_after?: Dur | null;
+};
+
+/** The state, and what was spent within the budget's window. */
+export type Quota = {
+  slots_spent: number;
+  state: QuotaState;
+  tokens: number;
+  turns: number;
+  cost_usd?: number | null;
+};
+
+export type QuotaState = "terminal" | "blocked_health" | "paused" | "operator_gate" | "focus_wait" | "eligible" | "throttled" | "waiting";
+
+export type Reason = "no_followup" | "cancelled" | "unhealthy" | "paused" | "gate_open" | "turn_in_progress" | "stalled" | "direction_review" | "todo_ready" | "monitor_due" | "capability_missing" | "workspace_mismatch" | "decision_unasked" | "monitor_stale" | "dependency_cancelled" | "blocker_open" | "user_action_open" | "peer_has_work" | "monitor_pending" | "time_pending" | "pool_full" | "closing_check" | "frontier_empty" | "acceptance_gap" | "work_unreachable" | "budget_spent" | "provider_hold" | "backoff" | "cadence" | "outside_hours";
+
+/** What came of a turn. A `command` host prints one as its last line. */
+export type Receipt = {
+  outcome: Outcome;
+  blocked_on?: BlockedOn | null;
+  /** Where the work should go from here. */
+  direction?: string | null;
+  /** Short references such as `commit:3f2a` or `test:parser`. `done` and `progress` on a delivery need one. */
+  evidence?: Array<string>;
+  /** What an `observe` turn saw. Equal texts mean no change. */
+  fingerprint?: string | null;
+  gates?: Array<NewGate>;
+  /** Why the goal needs no more work. */
+  no_followup?: string | null;
+  provider_limit?: ProviderLimit | null;
+  successors?: Array<NewTodo>;
+  summary?: string | null;
+  usage?: Usage | null;
+};
+
+export type ReceiptStatus = "accepted" | "rejected" | "checking";
+
+export type Recurrence = {
+  cron: string;
+  todo: NewTodo;
+  zone: Zone;
+  /** The todo of the last occurrence. */
+  last?: CardId | null;
+  next_at?: Time | null;
+};
+
+export type Release = {
+  turn: TurnId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type ReleaseHold = {
+  account: Key;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type RemoveAgent = {
+  goal: GoalId;
+  agent: AgentId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type Renew = {
+  turn: TurnId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type ResolveGate = {
+  goal: GoalId;
+  decision: GateDecision;
+  gate: CardId;
+  /** One of the gate's options. */
+  choice?: string | null;
+  /** Becomes the goal's environment if this approves the start of a goal that an agent created. */
+  env?: Record<string, string> | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  note?: string | null;
+};
+
+export type Resume = {
+  when: ResumeWhen;
+  at?: Time | null;
+  /** The first few cards concerned. */
+  ids?: Array<CardId>;
+};
+
+export type ResumeGoal = {
+  goal: GoalId;
+  /** Resume only this agent. */
+  agent?: AgentId | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type ResumeWhen = "repaired" | "budget_raised" | "gate_resolved" | "card_closed" | "turn_ended" | "peer_finished" | "monitor_changed" | "time_reached" | "pool_slot_freed" | "check_finished" | "budget_window" | "hold_lifted" | "reopened" | "resumed";
+
+export type Role = "owner" | "agent";
+
+export type Route = "stop" | "wait" | "replan" | "deliver" | "observe" | "repair";
+
+export type RunTurn = {
+  goal: GoalId;
+  agent: AgentId;
+  /** Run as a `command` host would be. */
+  argv: Array<string>;
+  /** What the agent has now, on top of what is registered. */
+  capabilities?: Array<Key>;
+  /** The command's environment. Default: the goal's. */
+  env?: Record<string, string> | null;
+};
+
+export type SchedulerAction = "run_now" | "wait" | "stop";
+
+/** All but `action` are set only by `heartbeat`. */
+export type SchedulerHint = {
+  action: SchedulerAction;
+  ack_needed?: boolean | null;
+  interval?: Dur | null;
+  proposal_id?: string | null;
+  rrule?: string | null;
+};
+
+/** What a gate holds back. */
+export type Scope = "global" | {
+  agent: AgentId;
+} | {
+  todo: CardRef;
+} | {
+  decision: Key;
+};
+
+export type SetSharedBudget = {
+  /** Changes to the daemon-wide budget. `null` removes it. */
+  budget?: BudgetPatch | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type Settled = {
+  next: Decision;
+  /** This receipt had been submitted before. */
+  replayed: boolean;
+  slot_spent: boolean;
+  status: ReceiptStatus;
+  /** The cards that the receipt created: successors first. */
+  created?: Array<CardId>;
+  failure?: Failure | null;
+  /** Why its `no_followup` does not stand. */
+  note?: string | null;
+  verdict?: Verdict | null;
+};
+
+export type Settlement = {
+  /** What a receipt for this route holds. */
+  receipt: string;
+  /** How to hand in the receipt. */
+  report: string;
+};
+
+export type ShouldRun = {
+  goal: GoalId;
+  agent: AgentId;
+  /** What the agent has now, on top of what is registered. */
+  capabilities?: Array<Key>;
+};
+
+export type Shutdown = Record<string, never>;
+
+/** What both ledgers hold for some period. */
+export type Spent = {
+  slots_spent: number;
+  tokens: number;
+  turns: number;
+  /** Absent while no turn has reported a cost. */
+  cost_usd?: number | null;
+};
+
+/** Where an open card stands. It is computed, never stored. */
+export type Standing = "leased" | "gated" | "waiting_for_cards" | "waiting_for_time" | "ready" | "dependency_cancelled" | "decision_unasked" | "watching" | "stale" | "with_owner";
+
+/** What came of a turn. A `command` host prints one as its last line. */
+export type SubmitReceipt = {
+  outcome: Outcome;
+  turn: TurnId;
+  blocked_on?: BlockedOn | null;
+  /** Where the work should go from here. */
+  direction?: string | null;
+  /** Short references such as `commit:3f2a` or `test:parser`. `done` and `progress` on a delivery need one. */
+  evidence?: Array<string>;
+  /** What an `observe` turn saw. Equal texts mean no change. */
+  fingerprint?: string | null;
+  gates?: Array<NewGate>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** Why the goal needs no more work. */
+  no_followup?: string | null;
+  provider_limit?: ProviderLimit | null;
+  successors?: Array<NewTodo>;
+  summary?: string | null;
+  usage?: Usage | null;
+  /** How long to wait for checks before answering `checking`. Default and most 30s. */
+  wait?: Dur | null;
+};
+
+export type Subscribe = {
+  /** Only this goal's changes. */
+  goal?: GoalId | null;
+  /** Start after this cursor. Default: now. */
+  after?: number | null;
+};
+
+export type SupersedeTodo = {
+  goal: GoalId;
+  by: NewTodo;
+  reason: string;
+  todo: CardId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+/** An RFC 3339 time. */
+export type Time = string;
+
+/** A time of day on a 24-hour clock, such as `09:00`. */
+export type TimeOfDay = string;
+
+export type TimerOwner = "daemon" | "host";
+
+export type TodoBrief = {
+  id: CardId;
+  priority: number;
+  /** Shortened if long. The envelope has more of it. */
+  text: string;
+};
+
+export type TryCheck = {
+  check: Array<string>;
+  project: string;
+  /** The check is ended after this long. */
+  timeout: Dur;
+  env?: Record<string, string> | null;
+};
+
+/** A turn's id. It is never reused, and is the fence against late writers. */
+export type TurnId = string;
+
+/** A turn that has ended. */
+export type TurnReport = {
+  agent: AgentId;
+  ending: Ending;
+  reason: Reason;
+  route: Route;
+  started_at: Time;
+  turn: TurnId;
+  verdict: Verdict;
+  /** The daemon ran the todo's check and it passed. */
+  verified: boolean;
+  card?: CardId | null;
+  evidence?: Array<string>;
+  failure?: Failure | null;
+  outcome?: Outcome | null;
+  summary?: string | null;
+  usage?: Usage | null;
+};
+
+export type TurnRun = {
+  /** The decision now. */
+  next: Decision;
+  /** The turn, if one was admitted. */
+  turn?: TurnReport | null;
+};
+
+/** What `createGoal` and `updateGoal` have in common. A list that is given replaces the old one. */
+export type UpdateGoal = {
+  goal: GoalId;
+  acceptance?: Array<Criterion> | null;
+  /** Agents to register. Those already registered stay. */
+  agents?: Array<AgentId>;
+  budget?: BudgetPatch | null;
+  /** The environment of the goal's commands; the daemon's own if none was given. Owner only. */
+  env?: Record<string, string> | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  objective?: string | null;
+  policy?: PolicyPatch | null;
+  /** Slots in each named capacity pool. Pools that are not named keep their size. */
+  pools?: Record<string, number> | null;
+  /** Moves the goal to another directory. */
+  project?: string | null;
+  /** Globs, relative to the project directory, of files that only the owner may change. `!` excludes. */
+  protected?: Array<string> | null;
+};
+
+/** When and by whom a todo may be done. In an update a list replaces the old one, and `null` clears a field. */
+export type UpdateTodo = {
+  goal: GoalId;
+  todo: CardId;
+  /** Cards that must be done first. */
+  after?: Array<CardRef> | null;
+  assignee?: AgentId | null;
+  /** Must pass, run by the daemon, before `done` is accepted. */
+  check?: Array<string> | null;
+  excluded_agents?: Array<AgentId> | null;
+  /** Refuse if the card's revision is another. */
+  expected_revision?: number | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** A capacity pool in which a turn on this todo takes a slot. */
+  pool?: Key | null;
+  /** 0 goes first and 3 last. Default 1. */
+  priority?: number | null;
+  requires_capabilities?: Array<Key> | null;
+  /** Decision keys that the owner must have approved through a gate. */
+  requires_decisions?: Array<Key> | null;
+  resume_at?: Time | null;
+  text?: string | null;
+  /** Globs of the files that the agent is told to keep to. */
+  write_scopes?: Array<string> | null;
+};
+
+export type Usage = {
+  cost_usd?: number | null;
+  /** Without cache reads. */
+  input_tokens?: number | null;
+  output_tokens?: number | null;
+};
+
+export type UserChannel = {
+  action_required: boolean;
+  /** How many more there are. */
+  more?: number | null;
+  /** The oldest few open gates, blockers and user actions. `listQuestions` has them all. */
+  questions?: Array<CardBrief>;
+};
+
+/** How a turn counts towards the brakes. */
+export type Verdict = "progress" | "replanned" | "neutral" | "fruitless";
+
+export type Wait = {
+  goal: GoalId;
+  agent: AgentId;
+  timeout: Dur;
+  /** What the agent has now, on top of what is registered. */
+  capabilities?: Array<Key>;
+};
+
+/** When turns may start. An `end` that is not after `start` falls on the next day. */
+export type WorkingHours = {
+  end: TimeOfDay;
+  start: TimeOfDay;
+  zone: Zone;
+  /** The days on which a shift starts. All days if empty. */
+  days?: Array<Day>;
+};
+
+/** The result of a write that has nothing else to say. */
+export type Written = {
+  /** The goal's revision after the write. */
+  revision: number;
+};
+
+/** An IANA time zone name, such as `America/Sao_Paulo`. */
+export type Zone = string;
