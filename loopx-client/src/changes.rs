@@ -22,7 +22,7 @@ impl Changes {
         if params.after.is_none() {
             params.after = Some(client.call(&GetDaemon {}).await?.cursor);
         }
-        let (subscription, connection) = subscribe(&client, &params).await?;
+        let (subscription, connection) = subscribe(&client, &params, false).await?;
         Ok(Self { client, params, subscription, barren: 0, connection })
     }
 
@@ -40,14 +40,18 @@ impl Changes {
                     message: "the daemon cannot read its log from here".to_owned(),
                 });
             }
-            (self.subscription, self.connection) = subscribe(&self.client, &self.params).await?;
+            (self.subscription, self.connection) = subscribe(&self.client, &self.params, true).await?;
         }
     }
 }
 
-async fn subscribe(client: &Client, params: &Subscribe) -> Result<(Subscription<Change>, Arc<Connection>)> {
+async fn subscribe(
+    client: &Client,
+    params: &Subscribe,
+    resuming: bool,
+) -> Result<(Subscription<Change>, Arc<Connection>)> {
     let attempt = |connection: Arc<Connection>| async move {
         Ok((connection.rpc.subscribe(Subscribe::NAME, Json::new(params)?, UNSUBSCRIBE).await?, connection))
     };
-    client.retrying(true, attempt).await
+    client.retrying(true, resuming, attempt).await
 }

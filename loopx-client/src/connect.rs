@@ -59,8 +59,11 @@ impl Options {
         beside.ok().filter(|daemon| daemon.is_file()).unwrap_or_else(|| "loopxd".into())
     }
 
-    pub(crate) async fn connect(&self) -> Result<Connection> {
-        match (self.greet().await, &self.daemon) {
+    pub(crate) async fn connect(&self, resuming: bool) -> Result<Connection> {
+        // A daemon that crashed leaves its socket behind. One that was told to stop does not, and a waiting client
+        // must not undo that.
+        let stopped = || !self.socket_path().is_ok_and(|socket| socket.exists());
+        match (self.greet().await, self.daemon.as_ref().filter(|_| !(resuming && stopped()))) {
             // Codex's sandbox says this of itself. A daemon started in it could serve nobody.
             (Err(Error::NotRunning), _) if env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_some() => {
                 Err(Error::Sandboxed(self.home.path().into()))
@@ -85,6 +88,10 @@ impl Options {
         Ok(Connection { rpc, greeting })
     }
 
+    fn socket_path(&self) -> io::Result<PathBuf> {
+        self.socket.clone().map_or_else(|| Ok(fs::read_to_string(self.home.endpoint())?.trim_end().into()), Ok)
+    }
+
     async fn dial(&self) -> Result<Stream> {
         let failed = |path: PathBuf, cause: io::Error| match cause.kind() {
             ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::NotRunning,
@@ -93,13 +100,7 @@ impl Options {
             ErrorKind::WouldBlock => Error::Disconnected,
             _ => Error::File { path, cause },
         };
-        let path = match &self.socket {
-            Some(socket) => socket.clone(),
-            None => fs::read_to_string(self.home.endpoint())
-                .map_err(|cause| failed(self.home.endpoint(), cause))?
-                .trim_end()
-                .into(),
-        };
+        let path = self.socket_path().map_err(|cause| failed(self.home.endpoint(), cause))?;
         let dialled = async {
             let stream = Stream::connect(path.as_path().to_fs_name::<GenericFilePath>()?).await?;
             Ok((stream.peer_creds()?.euid(), stream))

@@ -76,7 +76,7 @@ impl Client {
             let reply = tokio::time::timeout(patience, connection.rpc.request(method, params.clone())).await;
             Ok(reply.map_err(|_| Error::Unresponsive)??)
         };
-        self.retrying(access != Access::Once, attempt).await
+        self.retrying(access != Access::Once, false, attempt).await
     }
 
     /// Committed changes, in order, with no gap or repeat across lost connections.
@@ -86,7 +86,7 @@ impl Client {
 
     /// Connects now, and returns what the daemon said of itself.
     pub async fn connect(&self) -> Result<Initialized> {
-        Ok(self.connection().await?.greeting.clone())
+        Ok(self.connection(false).await?.greeting.clone())
     }
 
     /// Returns when the present connection, if there is one, has ended.
@@ -97,22 +97,28 @@ impl Client {
         }
     }
 
-    async fn connection(&self) -> Result<Arc<Connection>> {
+    /// `resuming` is for a call or subscription that was cut off.
+    async fn connection(&self, resuming: bool) -> Result<Arc<Connection>> {
         let mut current = self.connection.lock().await;
         match current.as_ref().filter(|connection| connection.rpc.is_connected()) {
             Some(connection) => Ok(connection.clone()),
-            None => Ok(current.insert(Arc::new(self.options.connect().await?)).clone()),
+            None => Ok(current.insert(Arc::new(self.options.connect(resuming).await?)).clone()),
         }
     }
 
-    async fn retrying<T, F>(&self, may_retry: bool, attempt: impl Fn(Arc<Connection>) -> F) -> Result<T>
+    async fn retrying<T, F>(
+        &self,
+        may_retry: bool,
+        mut resuming: bool,
+        attempt: impl Fn(Arc<Connection>) -> F,
+    ) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let mut pauses = RETRIES.iter().filter(|_| may_retry);
 
         loop {
-            let result = match self.connection().await {
+            let result = match self.connection(std::mem::replace(&mut resuming, true)).await {
                 Ok(connection) => attempt(connection).await,
                 Err(error) => Err(error),
             };

@@ -4,9 +4,9 @@ use std::num::{NonZeroU16, NonZeroU32};
 
 use anyhow::{Context, bail};
 use figment::{
-    Figment,
+    Figment, Metadata, Profile, Provider,
     providers::{Env, Format, Serialized, Toml},
-    value::Value,
+    value::{Dict, Map, Value},
 };
 use loopx_proto::{Argv, Dur, Home};
 use serde::Deserialize;
@@ -66,6 +66,19 @@ impl Log {
     }
 }
 
+/// Gives errors a name for where the value came from.
+struct Flag(Serialized<Value>);
+
+impl Provider for Flag {
+    fn metadata(&self) -> Metadata {
+        Metadata::named("a --set flag")
+    }
+
+    fn data(&self) -> figment::Result<Map<Profile, Dict>> {
+        self.0.data()
+    }
+}
+
 pub(crate) fn defaults() -> Figment {
     Figment::from(Toml::string(include_str!("../../config/config.toml")))
 }
@@ -78,7 +91,7 @@ pub(crate) fn load(home: &Home, flags: &[String]) -> anyhow::Result<Config> {
     layers = layers.merge(Env::prefixed("LOOPX_").filter(|key| key.as_str().contains("__")).split("__"));
     for flag in flags {
         let (key, value) = flag.split_once('=').with_context(|| format!("--set {flag}: expected KEY=VALUE"))?;
-        layers = layers.merge(Serialized::default(key, value.parse::<Value>()?));
+        layers = layers.merge(Flag(Serialized::default(key, value.parse::<Value>()?)));
     }
     let config: Config = layers.extract().context("bad setting")?;
 

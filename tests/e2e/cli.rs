@@ -59,6 +59,9 @@ fn json_output_is_the_methods_result() {
 fn a_typo_in_the_check_or_the_plan_starts_no_goal() {
     let sandbox = sandbox();
     sandbox.loopx(&["start-goal", "x", "--check", "crago test"]).fails_with(&["crago"]);
+    sandbox.loopx(&["start-goal", "x", "--check", "cd . && crago test"]).fails_with(&["crago"]);
+    sandbox.loopx(&["start-goal", "x", "--protect", "tsets"]).fails_with(&["matches no file"]);
+    assert_eq!(sandbox.loopx(&["start-goal", "x", "--check", ""]).status, 2);
     sandbox.loopx(&["start-goal", "x", "--", "./no-such-agent"]).fails_with(&["no-such-agent"]);
     sandbox.loopx(&["start-goal", "x", "--policy", "bakcoff=1m"]).fails_with(&["bakcoff"]);
     sandbox.loopx(&["start-goal", "x", "--protect", "tests/[a"]).fails_with(&["tests/[a"]);

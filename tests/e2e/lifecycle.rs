@@ -62,6 +62,24 @@ fn sigterm_stops_the_daemon_cleanly_and_keeps_leases() {
     assert_eq!(sandbox.json(&["turn", "show"])["turn"], turn);
 }
 
+#[test]
+fn a_client_that_is_watching_does_not_undo_a_stop() {
+    let mut sandbox = running();
+    sandbox.goal("g", json!({}));
+    let mut watch = sandbox
+        .command(LOOPX)
+        .args(["watch", "--after", "0"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut shown = BufReader::new(watch.stdout.take().unwrap()).lines();
+    shown.next();
+    sandbox.stop();
+    assert_eq!(watch.wait().unwrap().code(), Some(1));
+    assert_eq!(sandbox.loopx(&["daemon", "status"]).status, 3);
+}
+
 /// The field case "hidden start failure".
 #[test]
 fn a_daemon_that_cannot_start_says_why_through_the_command_that_started_it() {

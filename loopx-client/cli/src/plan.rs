@@ -27,6 +27,9 @@ fn parse(text: &str) -> anyhow::Result<Vec<NewTodo>> {
     let start = text.trim_start();
     let is_json = start.strip_prefix('[').map_or(start, str::trim_start).starts_with('{');
     let todos = if is_json { json(text)? } else { markdown(text)? };
+    if let Some(offset) = text.find("\n{").filter(|_| todos.is_empty()) {
+        anyhow::bail!("it has JSON at line {}, but something else before it", line_of(text, offset + 1));
+    }
     if todos.is_empty() {
         return Err(hinted(
             "it has no open task",
@@ -137,7 +140,8 @@ fn tasks(text: &str) -> anyhow::Result<Vec<Task>> {
 
 fn looks_like_a_task(line: &str) -> bool {
     let rest = line.trim_start_matches(|c: char| c.is_whitespace() || c.is_ascii_digit() || "-*+.)•–—\\".contains(c));
-    rest.starts_with('☐')
+    (line.contains("- [ ] ") && !line.contains('`'))
+        || rest.starts_with('☐')
         || rest.strip_prefix('[').is_some_and(|rest| rest.trim_start().trim_start_matches('\\').starts_with(']'))
 }
 
@@ -168,7 +172,16 @@ mod tests {
 
     #[test]
     fn a_task_that_markdown_would_drop_is_an_error_with_its_line() {
-        for typo in ["- [] two", "-[ ] two", "[ ] two", "- [\u{a0}] two", "• [ ] two", "- \\[ \\] two", "- [ ]two"] {
+        for typo in [
+            "- [] two",
+            "-[ ] two",
+            "[ ] two",
+            "- [\u{a0}] two",
+            "• [ ] two",
+            "- \\[ \\] two",
+            "- [ ]two",
+            "\x1b[32m- [ ] two",
+        ] {
             let error = parse(&format!("- [ ] one\n{typo}\n")).unwrap_err().to_string();
             assert!(error.starts_with("line 2:"), "{typo}: {error}");
         }

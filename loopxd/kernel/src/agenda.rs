@@ -5,9 +5,7 @@
 
 use std::task::Poll;
 
-use loopx_proto::{
-    AgentId, Argv, CardId, Decision, Dur, Host, Key, Outcome, QuotaState, Reason, Receipt, Time, TurnId,
-};
+use loopx_proto::{AgentId, Argv, CardId, Decision, Dur, Host, Key, Outcome, QuotaState, Receipt, Time, TurnId};
 
 use crate::{
     Manifest, Result, View,
@@ -16,7 +14,7 @@ use crate::{
 };
 
 /// Probes of one goal that run at once.
-const PROBES_AT_ONCE: usize = 64;
+const PROBES_AT_ONCE: usize = 256;
 /// Nothing tells the daemon that a missing project directory is back, so it looks this often.
 const HEALTH_RECHECK: Dur = Dur::seconds(5);
 
@@ -27,6 +25,8 @@ pub struct Agenda {
     pub wake_at: Option<Time>,
     /// A hosted agent is throttled, so a change in another goal may let it run.
     pub throttled: bool,
+    /// Its weight in the daemon-wide budget, if there is one and the goal has use for it.
+    pub weight: u64,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -85,6 +85,15 @@ impl View<'_> {
             return agenda;
         }
         agenda.jobs.extend(self.verifications().map(Job::Verify));
+        agenda.throttled = self.goal_pause().is_some();
+        match self.shared.budget.as_ref().map(|_| self.wants_turns()) {
+            Some(Ok(true)) => agenda.weight = goal.charter.policy.weight.into(),
+            Some(Err(until)) => {
+                agenda.throttled = true;
+                agenda.wake([until]);
+            }
+            Some(Ok(false)) | None => {}
+        }
 
         if self.goal_pause().is_none() && goal.approved {
             let due = goal.index.probes.iter().take_while(|(due, _)| *due <= now).take(PROBES_AT_ONCE);
@@ -92,9 +101,8 @@ impl View<'_> {
             agenda.wake(goal.index.probes.range((now + Dur(1), CardId(0))..).next().map(|&(due, _)| due));
         }
         for (id, _) in goal.agents.iter().filter(|(_, agent)| agent.profile.host.is_some()) {
-            let Ok(matched) = self.asker(id, &[]).map(|asker| asker.decide()) else { continue };
-            let told = matched.reason == Reason::CapabilityMissing && goal.told.missing_capability == matched.card;
-            if matched.should_run() && !told {
+            let Ok(Some(matched)) = self.asker(id, &[]).map(|asker| asker.decide_for_runner()) else { continue };
+            if matched.should_run() {
                 agenda.jobs.push(Job::Turn(id.clone()));
             }
             agenda.throttled |= is_throttled(&matched);
@@ -137,15 +145,16 @@ impl View<'_> {
     }
 
     pub(crate) fn verifications(&self) -> impl Iterator<Item = Verification> {
-        let filed = self.goal.turns.values().filter_map(|turn| {
-            let receipt = turn.filed.as_ref()?;
+        let filed = self.goal.turns.iter().filter_map(|(agent, turn)| {
+            let receipt = turn.filed.as_ref().filter(|_| self.pause(agent).is_none())?;
             // What it was filed for may have been removed since. An empty job then concludes it.
             Some(
                 self.turn_verification(turn, receipt)
                     .unwrap_or_else(|| self.verification(Subject::Turn(turn.revision), None, Vec::new())),
             )
         });
-        filed.chain(self.goal.is_closing().then(|| self.closing_verification()).flatten())
+        let closing = self.goal.is_closing() && self.goal_pause().is_none();
+        filed.chain(closing.then(|| self.closing_verification()).flatten())
     }
 
     /// What has to be verified before this receipt can be accepted, if anything.
@@ -179,8 +188,14 @@ impl View<'_> {
         }
     }
 
-    /// The daemon is verifying this turn's receipt, or the closure that followed from it.
+    /// The daemon is at work on what this turn awaits: no pause has put that off.
     pub fn is_checking(&self, turn: &TurnId) -> bool {
+        let holder = self.goal.live_turn(turn.revision).map(|(agent, _)| agent);
+        self.awaits_check(turn) && holder.map_or(self.goal_pause(), |agent| self.pause(agent)).is_none()
+    }
+
+    /// This turn's receipt, or the closure that followed from it, has yet to be verified.
+    pub(crate) fn awaits_check(&self, turn: &TurnId) -> bool {
         match self.goal.live_turn(turn.revision) {
             Some((_, turn)) => turn.filed.is_some(),
             None => self.goal.is_closing() && self.goal.marks.last_turn == turn.revision,

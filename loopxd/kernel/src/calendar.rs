@@ -1,6 +1,6 @@
 //! Wall-clock arithmetic: cron expressions and working hours, right across changes of daylight saving time.
 
-use croner::parser::{CronParser, Seconds, Year};
+use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::civil::{Date, Weekday};
 use loopx_proto::{Day, Refusal, Time, WorkingHours, Zone};
 
@@ -17,7 +17,11 @@ pub(crate) fn next_occurrence(cron: &str, zone: &Zone, after: Time) -> Result<Ti
     if fields != 5 && !cron.trim().starts_with('@') {
         return Err(refuse(&format!("expected five fields, found {fields}")));
     }
-    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
+    let parser = CronParser::builder()
+        .fixed_time_rule(FixedTimeRule::NoWildcard)
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .build();
     let cron = parser.parse(cron).map_err(|error| refuse(&error))?;
     let second = Time(after.0 - after.0.rem_euclid(1_000));
     let next = cron.find_next_occurrence(&second.timestamp().to_zoned_datetime(zone.0.clone()), false);
@@ -81,6 +85,13 @@ mod tests {
             ["2027-11-06T05:30:00Z", "2027-11-07T05:30:00Z", "2027-11-08T06:30:00Z"]
         );
         assert_eq!(occurrences("30 1 * * *", "America/New_York", "2027-11-07T06:10:00Z")[0], "2027-11-08T06:30:00Z");
+    }
+
+    #[test]
+    fn so_does_each_of_a_list_of_times_but_an_interval_goes_on() {
+        let from = "2027-11-07T05:40:00Z";
+        assert_eq!(occurrences("30 1,13 * * *", "America/New_York", from)[0], "2027-11-07T18:30:00Z");
+        assert_eq!(occurrences("30 * * * *", "America/New_York", from)[0], "2027-11-07T06:30:00Z");
     }
 
     #[test]

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use loopx_proto::{
-    Actor, Argv, CardClass, CardId, CardRef, CardStatus, ErrorCode, GatePurpose, NewGate, NewTodo, Patch, Refusal,
-    Scope, TodoTerms, limits,
+    Actor, AgentId, Argv, CardClass, CardId, CardRef, CardStatus, ErrorCode, GatePurpose, NewGate, NewTodo, Patch,
+    Refusal, Scope, TodoTerms, limits,
 };
 
 use crate::{
@@ -175,7 +175,7 @@ impl<'a> Draft<'a> {
         let priority = valid_priority(patch.priority)?;
         let old = todo_terms(card)?;
         let terms = self.terms(old, patch)?;
-        self.require_no_looser(card, old, &terms, card.author == Actor::Owner)?;
+        self.require_no_looser(card, old, &terms)?;
         self.set_terms(card.id, old, terms, text, priority);
         Ok(())
     }
@@ -211,7 +211,14 @@ impl<'a> Draft<'a> {
         old.cancelled.clear();
 
         let priority = by.terms.priority.or(Some(card.priority));
+        // Capabilities are not inherited: doing without one is what a supersede is often for.
+        let active = |agent: &AgentId| self.goal.agents.get(agent).is_some_and(|agent| !agent.paused);
+        old.assignee.take_if(|agent| card.author != Actor::Owner || !active(agent));
+        old.resume_at.take_if(|_| card.author != Actor::Owner);
+        old.capabilities.clear();
         let inherited = Terms {
+            assignee: old.assignee.clone(),
+            resume_at: old.resume_at,
             pool: old.pool.clone(),
             write_scopes: old.write_scopes.clone(),
             check: old.check.clone(),
@@ -222,7 +229,7 @@ impl<'a> Draft<'a> {
         terms.excluded = sorted(terms.excluded.iter().chain(&old.excluded).cloned());
         terms.decisions = sorted(terms.decisions.iter().chain(&old.decisions).cloned());
         check_sizes(&terms)?;
-        self.require_no_looser(card, &old, &terms, false)?;
+        self.require_no_looser(card, &old, &terms)?;
         if terms.check != old.check {
             self.stop_asking_about(card.id);
         }
@@ -238,8 +245,10 @@ impl<'a> Draft<'a> {
         pushed.map(|()| id)
     }
 
-    /// The authority table for a todo's terms. `routing` extends it to who may take the todo, and when.
-    fn require_no_looser(&self, card: &Card, old: &Terms, new: &Terms, routing: bool) -> Result<()> {
+    /// The authority table for a todo's terms.
+    fn require_no_looser(&self, card: &Card, old: &Terms, new: &Terms) -> Result<()> {
+        // Who may take a todo, and when, is an agent's to change on a todo that an agent made.
+        let routing = card.author == Actor::Owner;
         if self.author == Actor::Owner {
             return Ok(());
         }

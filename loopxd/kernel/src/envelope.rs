@@ -18,8 +18,7 @@ const PLAN_SHOWN: usize = 20;
 /// Notes that an agent has seen already, and is shown again.
 const OLD_NOTES_SHOWN: usize = 3;
 
-const MAY: &str =
-    "Work in the workspace. Add todos, gates, blockers and monitors; reword, reprioritise or supersede todos.";
+const MAY: &str = "Work in the workspace. Add todos, gates, blockers and monitors; reword or supersede todos (superseding your own ends the turn).";
 const MAY_NOT: &str = "Resolve a gate, loosen a check or other restriction, change protected paths, or write outside write_scopes if any are set.";
 
 impl View<'_> {

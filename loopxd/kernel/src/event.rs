@@ -74,6 +74,8 @@ pub enum Event {
         value: String,
         fingerprint: Digest,
         changed: bool,
+        /// It cost an agent's turn.
+        looked: bool,
         successor: Option<CardId>,
     },
     ProbeFailed {

@@ -60,14 +60,17 @@ pub struct Kernel {
 impl Kernel {
     /// Takes in a goal that was read from the store, in place of any that it had.
     pub fn load_goal(&mut self, goal: Goal) {
-        self.shared.contention += goal.contention();
-        if let Some(old) = self.goals.insert(goal.id.clone(), goal) {
-            self.shared.contention -= old.contention();
-        }
+        self.goals.insert(goal.id.clone(), goal);
     }
 
     pub fn load_shared(&mut self, shared: Shared) {
-        self.shared = Shared { contention: self.shared.contention, ..shared };
+        self.shared = Shared { contention: std::mem::take(&mut self.shared.contention), ..shared };
+        self.shared.contention.version += 1;
+    }
+
+    /// Takes in [`crate::Agenda::weight`]. It depends on the time, so it cannot be kept by the fold.
+    pub fn set_weight(&mut self, goal: &GoalId, weight: u64) {
+        self.shared.contention.set(goal, weight);
     }
 
     pub fn shared(&self) -> &Shared {

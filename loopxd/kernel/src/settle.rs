@@ -138,12 +138,15 @@ impl Tx<'_> {
         let goal = view.goal;
         // A rolling window frees one turn at a time. One notice a window is enough.
         let may_tell = goal.told.budget.is_none_or(|told| told + goal.charter.budget.window <= now);
-        let spent = (may_tell && goal.turns.is_empty()).then(|| view.budget_lifts_at()).flatten();
+        let spent = (may_tell && goal.turns.is_empty()).then(|| {
+            view.own_budget_lifts_at()
+                .or_else(|| view.shared_budget_lifts_at().filter(|_| view.wants_turns() == Ok(true)))
+        });
         let idle = goal
             .idle_at()
             .is_some_and(|idle| idle <= now)
             .then(|| format!("No turn has run for {}: {}.", goal.charter.policy.idle_notice, view.why_idle()));
-        if let Some(lifts) = spent {
+        if let Some(lifts) = spent.flatten() {
             self.tell_owner(NoticeKind::BudgetSpent, None, format!("The budget is spent. Work can go on at {lifts}."));
         }
         if let Some(text) = idle {

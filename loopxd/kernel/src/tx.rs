@@ -117,9 +117,9 @@ impl<'a> Tx<'a> {
 
     pub(crate) fn emit(&mut self, event: Event) {
         let record = Record { revision: self.goal.revision + 1, at: self.now(), by: self.by, event };
-        self.shared.contention -= self.goal.contention();
+
         self.retired.extend(self.goal.apply(&record).map(|retired| (record.revision, retired)));
-        self.shared.contention += self.goal.contention();
+
         self.records.push(record);
     }
 
@@ -210,11 +210,7 @@ impl<'a> Tx<'a> {
         let superseded = closing.status == CardStatus::Superseded;
         self.emit(Event::CardClosed { id, closing: Box::new(closing) });
         if !superseded {
-            // A question is the owner's to dismiss, even if an agent cancels the todo that it was about.
-            let by_agent = self.by == Actor::Agent;
-            self.cancel_gates(&Cover::Card(id), &format!("{id} was closed"), |purpose| {
-                !by_agent || purpose != GatePurpose::Question
-            });
+            self.cancel_gates(&Cover::Card(id), &format!("{id} was closed"), |_| true);
         }
     }
 
@@ -262,7 +258,12 @@ impl<'a> Tx<'a> {
         let report = &ended.report;
         let account = self.goal.agents[&report.agent].account(&report.agent);
         if self.shared.holds.get(&account).is_some_and(|hold| hold.probing.as_ref() == Some(&report.turn)) {
-            self.emit_shared(SharedEvent::Released { account });
+            // Only a receipt shows that the provider answers again. Otherwise the next turn goes first.
+            let until = self.now();
+            self.emit_shared(match report.outcome {
+                Some(_) => SharedEvent::Released { account },
+                None => SharedEvent::Held { account, until },
+            });
         }
         self.emit(Event::TurnEnded(Box::new(ended)));
     }

@@ -1,6 +1,6 @@
 //! Checks of input that need no state.
 
-use loopx_proto::{Argv, Budget, BudgetPatch, Dur, ErrorCode, Policy, Refusal, limits};
+use loopx_proto::{Argv, Budget, BudgetPatch, Dur, ErrorCode, Policy, Refusal, Usage, limits};
 
 use crate::Result;
 
@@ -54,6 +54,14 @@ pub(crate) fn money(field: &str, dollars: Option<f64>) -> Result<()> {
         return Err(Refusal::invalid(format!("{field} must be between 0 and 1,000,000,000")));
     }
     Ok(())
+}
+
+/// An absurd figure would fill the ledger's running totals, and hide all that came after it.
+pub(crate) fn usage(usage: &Usage) -> Result<()> {
+    if usage.input_tokens.max(usage.output_tokens) > Some(1_000_000_000_000) {
+        return Err(Refusal::invalid("usage: a turn cannot use more than 1,000,000,000,000 tokens"));
+    }
+    money("usage.cost_usd", usage.cost_usd)
 }
 
 pub(crate) fn budget(patch: BudgetPatch, base: &Budget) -> Result<Budget> {

@@ -150,7 +150,7 @@ impl Engine {
         self.batch.keys.clear();
         if self.recover().await.is_ok() {
             let touched = std::mem::take(&mut self.batch.touched);
-            self.watches.review(&self.state, &touched);
+            self.watches.review(&mut self.state, &touched);
             if snapshots_wanted {
                 self.take_snapshots(self.state.goal_ids(), Some(load::FEW_EVENTS)).await;
             }

@@ -29,7 +29,8 @@ pub(super) struct Watches {
     deadlines: BTreeSet<(Time, GoalId)>,
     /// The goals in which someone is held back by what a change in another goal could lift.
     throttled: BTreeSet<GoalId>,
-    shared_version: (u64, u64),
+    shared_version: u64,
+    has_shared_budget: bool,
     arrivals: Vec<(GoalId, Box<dyn Waiter>)>,
     jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>,
 }
@@ -37,7 +38,7 @@ pub(super) struct Watches {
 impl Watches {
     pub(super) fn new(jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>) -> Self {
         let (goals, deadlines, throttled, shared_version, arrivals) = Default::default();
-        Self { goals, deadlines, throttled, shared_version, arrivals, jobs }
+        Self { goals, deadlines, throttled, shared_version, has_shared_budget: false, arrivals, jobs }
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
@@ -57,13 +58,18 @@ impl Watches {
         self.arrivals.push((goal, waiter));
     }
 
-    pub(super) fn review(&mut self, state: &State, touched: &BTreeSet<GoalId>) {
-        let shared = state.kernel.shared();
-        let version = shared.version();
-        let shared_changed = std::mem::replace(&mut self.shared_version, version) != version;
-        let others = if shared_changed { &self.throttled - touched } else { BTreeSet::new() };
-        for goal in touched.iter().chain(&others) {
+    pub(super) fn review(&mut self, state: &mut State, touched: &BTreeSet<GoalId>) {
+        // A new daemon-wide budget has to learn which goals want a share of it.
+        let has_budget = state.kernel.shared().budget().is_some();
+        let all = (std::mem::replace(&mut self.has_shared_budget, has_budget) != has_budget).then(|| state.goal_ids());
+        for goal in touched.iter().chain(all.iter().flatten()) {
             self.review_goal(state, goal);
+        }
+        let version = state.kernel.shared().version();
+        if std::mem::replace(&mut self.shared_version, version) != version {
+            for goal in self.throttled.clone() {
+                self.review_goal(state, &goal);
+            }
         }
         for (goal, mut waiter) in std::mem::take(&mut self.arrivals) {
             let mut again = Agenda::default();
@@ -83,7 +89,7 @@ impl Watches {
         }
     }
 
-    fn review_goal(&mut self, state: &State, goal: &GoalId) {
+    fn review_goal(&mut self, state: &mut State, goal: &GoalId) {
         let view = state.view(goal);
         let mut agenda = view.as_ref().map(View::agenda).unwrap_or_default();
         let watch = self.goals.entry(goal.clone()).or_default();
@@ -100,6 +106,7 @@ impl Watches {
         if view.is_err() {
             self.goals.remove(goal);
         }
+        state.kernel.set_weight(goal, agenda.weight);
     }
 
     fn schedule(&mut self, goal: &GoalId, agenda: &Agenda) {

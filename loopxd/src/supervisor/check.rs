@@ -36,7 +36,7 @@ impl Runner {
         let _slot = stop.run_until_cancelled(self.checks.acquire()).await?;
         for (index, argv) in job.checks.iter().enumerate() {
             let result = match self.spec_for(goal, argv.clone(), job.directory.clone()) {
-                Ok(spec) => check(spec, job.limit, stop).await,
+                Ok(spec) => result(check(spec, job.limit, stop).await),
                 Err(cause) => result(Ran::cannot_start(cause)),
             };
             if result.status != CheckStatus::Passed {
@@ -48,7 +48,14 @@ impl Runner {
     }
 
     pub(crate) async fn try_check(&self, params: TryCheck, stop: &CancellationToken) -> CheckResult {
-        check(self.spec(params.check, params.project, params.env), params.timeout, stop).await
+        let ran = check(self.spec(params.check, params.project, params.env), params.timeout, stop).await;
+        // No agent has had a turn yet, so a command that is missing anywhere in the line is more likely a typo.
+        let end = if ran.end == End::Exited(127) {
+            End::CannotStart(tail(ran.stdout.trim(), 300).to_owned())
+        } else {
+            ran.end
+        };
+        result(Ran { end, ..ran })
     }
 }
 
@@ -60,14 +67,14 @@ async fn tampering(job: &Verification) -> Option<Finding> {
     (!differences.is_empty()).then_some(Finding::Tampered(differences))
 }
 
-async fn check(spec: Spec, time: Dur, stop: &CancellationToken) -> CheckResult {
+async fn check(spec: Spec, time: Dur, stop: &CancellationToken) -> Ran {
     let spec = Spec { merge_output: true, ..spec };
     let mut ran =
         process::run(&spec, Limits { time, flood: u64::MAX, keep: limits::OUTPUT_TAIL }, stop.cancelled()).await;
     if let (End::Exited(126 | 127), Some(program)) = (&ran.end, missing_program(&spec)) {
         ran.end = End::CannotStart(format!("{program} is not a command that can be run"));
     }
-    result(ran)
+    ran
 }
 
 fn result(ran: Ran) -> CheckResult {

@@ -73,6 +73,10 @@ impl Runner {
             // The exit status proves nothing either way. The receipt and the check do.
             (_, Some(Value::Object(mut printed))) => {
                 printed.remove("turn");
+                // Otherwise nobody would ever learn why.
+                if printed.get("outcome").is_some_and(|outcome| outcome == "failed") && !ran.stderr.trim().is_empty() {
+                    printed.entry("summary").or_insert_with(|| tail(ran.stderr.trim(), 300).into());
+                }
                 match self.submit(turn, printed.into(), stop).await {
                     Ok(()) => return Ok(()),
                     Err(refusal) => {

@@ -3,7 +3,7 @@
 use clap::Subcommand;
 use loopx_proto::{AddMonitor, CardId, Dur, NewTodo, PokeMonitor};
 
-use super::todo::added;
+use super::{todo::added, values};
 use crate::context::{Context, Exit, shell};
 
 #[derive(Subcommand)]
@@ -19,7 +19,7 @@ pub(crate) enum MonitorCommand {
         #[arg(long, value_name = "DURATION")]
         ceiling: Option<Dur>,
         /// A shell command whose output is the result. Without one, each look is an agent's turn
-        #[arg(long, value_name = "COMMAND")]
+        #[arg(long, value_name = "COMMAND", value_parser = values::command_line)]
         probe: Option<String>,
         /// A todo to add whenever the result changes
         #[arg(long, value_name = "TEXT")]

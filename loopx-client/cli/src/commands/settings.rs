@@ -44,7 +44,7 @@ impl BudgetArgs {
 #[derive(Args)]
 pub(crate) struct SettingsArgs {
     /// A shell command that must pass before the goal closes (repeatable)
-    #[arg(long = "check", value_name = "COMMAND")]
+    #[arg(long = "check", value_name = "COMMAND", value_parser = values::command_line)]
     pub(super) checks: Vec<String>,
     /// An acceptance criterion in words (repeatable)
     #[arg(long = "accept", value_name = "TEXT")]

@@ -38,7 +38,7 @@ pub(crate) struct StartGoal {
     /// Show turns as they happen, until the goal ends
     #[arg(long)]
     follow: bool,
-    /// Do not try the checks first, for instance because the agent has yet to write them
+    /// Do not try the checks and globs first, for instance because the agent has yet to write those files
     #[arg(long)]
     no_try: bool,
     /// The agent's program. The daemon runs it for each turn: an envelope on stdin, a receipt on stdout
@@ -53,7 +53,11 @@ impl StartGoal {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
         let (client, project) = (&cx.client, absolute(&self.project)?);
         let agent = cx.globals.agent.clone().map_or_else(|| "a1".parse::<AgentId>(), Ok)?;
-        let settings = GoalSettings { agents: vec![agent.clone()], env: cx.environment(), ..self.settings.settings()? };
+        let settings = GoalSettings {
+            agents: self.host.is_empty().then(|| agent.clone()).into_iter().collect(),
+            env: cx.environment(),
+            ..self.settings.settings()?
+        };
         let todos =
             self.from.as_deref().map_or_else(|| Ok(self.todos.iter().map(NewTodo::new).collect()), plan::read)?;
         let host = (!self.host.is_empty()).then(|| host_command(self.host.clone())).transpose()?;
@@ -80,6 +84,12 @@ impl StartGoal {
                 client.call(&AddTodos { goal: goal.clone(), todos }).await?;
             }
             let view = client.call(&GetGoal { goal: goal.clone() }).await?;
+            if !view.protected.is_empty() && view.protected_files == 0 && !self.no_try {
+                return Err(hinted(
+                    "--protect matches no file",
+                    "No goal was started. Correct the glob, or pass --no-try.",
+                ));
+            }
             if let Some(argv) = host.clone() {
                 let host = Some(Some(Host::Command { argv }));
                 client
@@ -92,14 +102,14 @@ impl StartGoal {
                     })
                     .await?;
             }
-            Ok::<_, loopx_client::Error>(view)
+            Ok(view)
         };
         let view = match before_work.await {
             Ok(view) => view,
             Err(error) => {
                 // Half a goal would only be in the way of the corrected command.
                 let _ = client.call(&DeleteGoal { goal }).await;
-                return Err(error.into());
+                return Err(error);
             }
         };
 

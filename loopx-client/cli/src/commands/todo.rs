@@ -122,7 +122,7 @@ pub(crate) struct TermsArgs {
     #[arg(short, long, value_parser = values::priority)]
     priority: Option<u8>,
     /// A shell command that must pass before `done` is accepted
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, value_name = "COMMAND", value_parser = values::command_line)]
     check: Option<String>,
     /// Wait for these cards
     #[arg(long, value_name = "ID", value_delimiter = ',')]

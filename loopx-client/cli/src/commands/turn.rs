@@ -6,7 +6,7 @@ use anyhow::Context as _;
 use clap::{Args, Subcommand};
 use loopx_proto::{
     BlockedOn, Blocker, BlockingGate, CardId, Claim, Dur, FailureKind, GetTurn, Key, LimitKind, NewTodo, Outcome,
-    ProviderLimit, Receipt, ReceiptStatus, Release, Renew, RunTurn, SubmitReceipt, Time, TurnId, Usage, Verdict,
+    ProviderLimit, Receipt, ReceiptStatus, Release, Renew, Route, RunTurn, SubmitReceipt, Time, TurnId, Usage, Verdict,
 };
 
 use super::{quota::Capabilities, values};
@@ -22,7 +22,9 @@ pub(crate) enum TurnCommand {
     /// Print the envelope of the agent's live turn again
     Show,
     /// Hand in a turn's receipt, and wait for its checks
-    #[command(after_help = "Exit status: 0 if the receipt is accepted, 5 if it is rejected.")]
+    #[command(
+        after_help = "Exit status: 0 if the receipt is accepted, 5 if it is rejected, 4 if a pause has put its check off."
+    )]
     Report {
         /// done, progress, no_progress, blocked or failed
         #[arg(value_parser = values::word::<Outcome>)]
@@ -249,11 +251,16 @@ impl ReceiptArgs {
         let submit = SubmitReceipt { turn: self.turn.find(cx, todo).await?, wait: None, receipt };
         let mut settled = cx.client.call(&submit).await?;
         let replayed = settled.replayed;
-        while settled.status == ReceiptStatus::Checking {
+        // A pause puts the check off until the owner resumes.
+        while settled.status == ReceiptStatus::Checking && settled.next.route != Route::Stop {
             settled = cx.client.call(&submit).await.context("the receipt is in, but its check was not seen to end")?;
         }
         settled.replayed = replayed;
         terminal::print(&if cx.is_json() { serde_json::to_string(&settled)? } else { render::settled(&settled) });
-        Ok(if settled.status == ReceiptStatus::Accepted { Exit::Ok } else { Exit::Rejected })
+        Ok(match settled.status {
+            ReceiptStatus::Accepted => Exit::Ok,
+            ReceiptStatus::Rejected => Exit::Rejected,
+            ReceiptStatus::Checking => Exit::Stopped,
+        })
     }
 }

@@ -36,6 +36,11 @@ pub(super) fn dollars(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or("expected dollars such as 5 or 12.50")
 }
 
+/// An empty one, as from a variable that is not set, would always pass.
+pub(super) fn command_line(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.to_owned()) }
+}
+
 /// `0` to `3`, or `P0` to `P3`.
 pub(super) fn priority(text: &str) -> Result<u8, &'static str> {
     text.trim_start_matches(['p', 'P']).parse().ok().filter(|&n| n <= 3).ok_or("expected 0 (first) to 3 (last)")

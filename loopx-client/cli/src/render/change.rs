@@ -5,7 +5,7 @@ use loopx_proto::{Actor, CardClass, CardStatus, Change, GateDecision, Route, Wha
 use super::{budget, count, joined, time, turn, words};
 use crate::terminal::{clipped, indented};
 
-const OUTPUT_LINES: usize = 5;
+const OUTPUT_LINES: usize = 12;
 
 /// Bookkeeping, or what the line before has said already.
 pub(crate) fn is_routine(change: &Change) -> bool {

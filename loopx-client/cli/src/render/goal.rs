@@ -1,6 +1,6 @@
 //! Goals, their agents and their ledgers.
 
-use loopx_proto::{AgentView, Budget, GoalSummary, GoalView, Host, Liveness, Reason, Spent};
+use loopx_proto::{AgentView, Budget, GoalSummary, GoalView, Host, Liveness, Policy, Reason, Spent};
 
 use super::{Sheet, command, count, failure, joined, lines, number, question, time, turn};
 use crate::terminal::{clipped, indented};
@@ -92,7 +92,11 @@ pub(crate) fn goal(goal: &GoalView) -> String {
         let has = (!agent.capabilities.is_empty()).then(|| format!("has: {}", joined(&agent.capabilities)));
         lines([agent_line(agent)].into_iter().chain(host).chain(has))
     });
-    let policy = serde_json::to_value(&goal.policy).unwrap_or_default();
+    let hours = goal.policy.working_hours.as_ref();
+    let hours = hours.map(|hours| {
+        format!("{} {}-{} in {}", joined(&hours.days), hours.start, hours.end, hours.zone).trim().to_owned()
+    });
+    let policy = serde_json::to_value(Policy { working_hours: None, ..goal.policy.clone() }).unwrap_or_default();
     let policy = policy
         .as_object()
         .into_iter()
@@ -110,6 +114,7 @@ pub(crate) fn goal(goal: &GoalView) -> String {
         .row("budget", budget(&goal.budget))
         .row("spent", spent(&goal.spent))
         .row("policy", joined(policy))
+        .rows("hours", hours)
         .rows("pool", goal.pools.iter().map(|pool| format!("{}: {} of {} taken", pool.pool, pool.taken, pool.slots)))
         .rows("agent", agents)
         .rows("direction", &goal.direction)

@@ -47,17 +47,19 @@ impl Command for Answer {
         }
         let note = validate::remark("note", note)?;
 
+        let held = tx.goal().held_by(card).collect::<Vec<_>>();
         let status = if decision == GateDecision::Approve { CardStatus::Done } else { CardStatus::Cancelled };
         tx.close_card(id, Closing { decision: Some(decision), choice, ..Closing::new(status, note) });
         match (decision, gate.cover) {
             (GateDecision::Approve, _) => tx.emit_all(self.baseline.into_iter().map(Event::BaselineTaken).collect()),
-            (GateDecision::Reject, _) if gate.purpose == GatePurpose::Command => {}
+
             (GateDecision::Reject, Cover::Global) => tx.emit(Event::Paused { agent: None }),
             (GateDecision::Reject, Cover::Agent(agent)) => tx.emit(Event::Paused { agent: Some(agent) }),
-            (GateDecision::Reject, cover) => {
-                for card in tx.goal().covered(&cover).collect::<Vec<_>>() {
-                    tx.close_card(card, Closing::cancelled(format!("the owner rejected {id}")));
-                }
+            (GateDecision::Reject, _) => {}
+        }
+        if decision == GateDecision::Reject && gate.purpose != GatePurpose::Command {
+            for card in held {
+                tx.close_card(card, Closing::cancelled(format!("the owner rejected {id}")));
             }
         }
         tx.written()

@@ -2,18 +2,20 @@
 
 use loopx_proto::{
     Actor, AddMonitor, AddRecurring, CardAdded, CardId, CardStatus, Dur, GoalId, NewTodo, PokeMonitor, Refusal,
-    Written, limits,
+    Standing, Written, limits,
 };
 
 use crate::{
     Command, Digest, Event, Probe, Result, Tx, calendar,
-    state::{Card, Closing, Monitor, Pulse, Recurring, Spec},
+    state::{Card, Closing, Monitor, Pulse, Recurring, Spec, Turn},
     text, validate,
 };
 
 const SHORTEST_INTERVAL: Dur = Dur(10);
 /// Unchanged looks by an agent before a replan.
 const AGENT_PATIENCE: u32 = 5;
+/// A probe that fails now and then is reported no more often than this.
+const TELL_AGAIN: Dur = Dur::hours(24);
 /// Past this many open successors a change goes to the newest, so that a flapping probe cannot flood the plan.
 const MOST_SUCCESSORS: usize = 10;
 
@@ -44,7 +46,7 @@ impl Command for AddMonitor {
             last: None,
             patient_since: tx.now(),
             stale: false,
-            error: None,
+            failure_told_at: None,
             successors: Vec::new(),
             unchanged: 0,
             due: None,
@@ -97,7 +99,9 @@ impl Command for PokeMonitor {
         let card = tx.goal().card(id)?;
         let monitor =
             card.monitor().ok_or_else(|| Refusal::invalid(format!("{id} is not a monitor that can be poked")))?;
-        let (probed, due) = (monitor.probe.is_some(), monitor.due);
+        // A look that is under way may have missed what the poke is about.
+        let (probed, news) =
+            (monitor.probe.is_some(), monitor.due.is_some() || card.standing == Some(Standing::Leased));
         if let Some(result) = &self.result {
             validate::text("result", result, limits::SUMMARY)?;
             if probed || tx.goal().gates_on(card).next().is_some() {
@@ -108,11 +112,11 @@ impl Command for PokeMonitor {
         // A script that pokes with the owner's key is no sign that the owner is watching.
         tx.by = Actor::Daemon;
         match self.result {
-            Some(result) => tx.observe(id, &result),
+            Some(result) => tx.observe(id, &result, false),
             None if probed => {
-                tx.set_pulse(id, |pulse| (pulse.due, pulse.unchanged) = (now.max(pulse.due.min(now) + Dur(1)), 0))
+                tx.set_pulse(id, |pulse| (pulse.again, pulse.due) = (pulse.due <= now, pulse.due.min(now)))
             }
-            None if due.is_some() => tx.emit(Event::CardDue { id }),
+            None if news => tx.emit(Event::CardDue { id }),
             None => {}
         }
         tx.written()
@@ -133,47 +137,66 @@ impl Command for Probed {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<()> {
         let (id, now) = (self.job.monitor, tx.now());
-        // A poke in the meantime asks for a newer look than this one.
         if !tx.goal().index.probes.contains(&(self.job.due, id)) {
             return Ok(());
         }
         let Some(monitor) = tx.goal().cards.get(&id).and_then(Card::monitor) else { return Ok(()) };
-        match self.result {
-            Ok(result) => tx.observe(id, &result),
+        let mut pulse = Pulse::default();
+        match &self.result {
+            Ok(result) if monitor.last.as_ref().is_some_and(|(last, _)| *last == Digest::of(result.trim())) => {
+                pulse.unchanged = monitor.pulse.unchanged.saturating_add(1);
+            }
+            Ok(_) => {}
             Err(error) => {
-                let (first, wait) = (monitor.error.is_none(), monitor.interval(monitor.pulse.failures));
-                tx.set_pulse(id, |pulse| (pulse.due, pulse.failures) = (now + wait, pulse.failures.saturating_add(1)));
-                if first {
-                    tx.emit(Event::ProbeFailed { id, error: text::shorten(&error, limits::OBSERVATION) });
-                }
+                pulse.error = Some(text::shorten(error, limits::OBSERVATION));
+                (pulse.unchanged, pulse.failures) = (monitor.pulse.unchanged, monitor.pulse.failures.saturating_add(1));
             }
         }
+        let wait = monitor.interval(pulse.failures.checked_sub(1).unwrap_or(pulse.unchanged));
+        pulse.due = now + if monitor.pulse.again { Dur(1) } else { wait };
+        let tell = pulse.failures == 1 && monitor.failure_told_at.is_none_or(|told| told + TELL_AGAIN <= now);
+        if let Some(error) = pulse.error.clone().filter(|_| tell) {
+            tx.emit(Event::ProbeFailed { id, error });
+        }
+        if let Ok(result) = &self.result {
+            tx.observe(id, result, false);
+        }
+        // Only a fresh look can show that nothing has changed, so there is one at the moment that patience ends.
+        match tx.goal().cards.get(&id).and_then(Card::monitor).and_then(Monitor::patience_ends) {
+            Some(end) if end <= now => tx.emit(Event::PatienceRanOut { id }),
+            end => pulse.due = end.map_or(pulse.due, |end| end.min(pulse.due)),
+        }
+        tx.set_pulse(id, |old| *old = pulse);
         Ok(())
     }
 }
 
 impl Tx<'_> {
-    /// Takes in a monitor's result, from its probe, an agent or a poke.
-    pub(crate) fn observe(&mut self, id: CardId, result: &str) {
+    /// Takes in what an agent saw in an `observe` turn, unless a poke has brought a newer result.
+    pub(crate) fn take_look(&mut self, id: CardId, turn: &Turn, result: &str) {
+        let Some(card) = self.goal().cards.get(&id) else { return };
+        let poked = card.revision > turn.revision;
+        if card.monitor().is_some_and(|monitor| monitor.due.is_none()) {
+            self.observe(id, result, true);
+            if poked && self.goal().cards.contains_key(&id) {
+                self.emit(Event::CardDue { id });
+            }
+        }
+    }
+
+    fn observe(&mut self, id: CardId, result: &str, looked: bool) {
         let Some(monitor) = self.goal().cards.get(&id).and_then(Card::monitor) else { return };
         let result = result.trim();
         let fingerprint = Digest::of(result);
         let previous = monitor.last.as_ref().map(|(fingerprint, _)| *fingerprint);
+        if previous == Some(fingerprint) && monitor.probe.is_some() {
+            return;
+        }
         let changed = previous.is_some_and(|previous| previous != fingerprint);
         let met = monitor.until.as_deref() == Some(result);
-        let same = previous == Some(fingerprint);
-        let worth_logging = !same || monitor.probe.is_none() || monitor.error.is_some();
         let open: Vec<_> =
             monitor.successors.iter().copied().filter(|todo| self.goal().cards.contains_key(todo)).collect();
 
-        if monitor.probe.is_some() {
-            let unchanged = if same { monitor.pulse.unchanged.saturating_add(1) } else { 0 };
-            let pulse = Pulse { due: self.now() + monitor.interval(unchanged), unchanged, failures: 0 };
-            self.set_pulse(id, |old| *old = pulse);
-        }
-        if !worth_logging {
-            return;
-        }
         // A condition that the baseline already meets has its successor too, or the work would hang on a race.
         let successor = match changed || met {
             true if open.len() >= MOST_SUCCESSORS => open.last().copied(),
@@ -181,7 +204,7 @@ impl Tx<'_> {
             false => None,
         };
         let value = text::shorten(result, limits::OBSERVATION);
-        self.emit(Event::Observed { id, value, fingerprint, changed: changed || met, successor });
+        self.emit(Event::Observed { id, value, fingerprint, changed: changed || met, looked, successor });
         let monitor = self.goal().cards[&id].monitor();
         if met {
             self.close_card(id, Closing::new(CardStatus::Done, Some("its condition was met".to_owned())));

@@ -15,6 +15,9 @@ use crate::{
 
 /// Without a known reset time a hold starts here, and doubles with each limit in a row.
 const FIRST_HOLD: Dur = Dur::minutes(1);
+/// No provider's limit outlasts a month, so a later reset is a mistake.
+const LONGEST_RESET: Dur = Dur::hours(32 * 24);
+const SHORTEST_HOLD: Dur = Dur::seconds(1);
 const LONGEST_HOLD: Dur = Dur::hours(4);
 
 impl Command for SubmitReceipt {
@@ -84,7 +87,7 @@ fn settled(tx: &Tx<'_>, agent: &AgentId, ended: Option<&EndedTurn>, replayed: bo
     let report = ended.map(|ended| &ended.report);
     let status = match report {
         Some(report) if report.ending == Ending::Rejected => ReceiptStatus::Rejected,
-        Some(report) if !tx.view().is_checking(&report.turn) => ReceiptStatus::Accepted,
+        Some(report) if !tx.view().awaits_check(&report.turn) => ReceiptStatus::Accepted,
         _ => ReceiptStatus::Checking,
     };
     Ok(Settled {
@@ -108,7 +111,7 @@ fn normalized(mut receipt: Receipt) -> Result<Receipt> {
     receipt.blocked_on.take_if(|blocked| *blocked == BlockedOn::default());
     validate::references("evidence", &receipt.evidence, limits::EVIDENCE_REFS)?;
     validate::count("gates", &receipt.gates, limits::LIST)?;
-    validate::money("usage.cost_usd", receipt.usage.as_ref().and_then(|usage| usage.cost_usd))?;
+    receipt.usage.iter().try_for_each(validate::usage)?;
     Ok(receipt)
 }
 
@@ -155,15 +158,20 @@ impl Goal {
 
 fn hold_account(tx: &mut Tx<'_>, account: Key, limit: &ProviderLimit) {
     let hold = tx.view().shared.holds.get(&account);
+    let strikes = hold.map_or(0, |hold| hold.strikes);
     let stated =
         limit.resets_at.map(|wall| tx.outside.log_time(wall)).or(limit.retry_after.map(|wait| tx.now() + wait));
     let until = match (stated.filter(|&time| time > tx.now()), hold) {
-        (Some(stated), _) => stated,
+        // A reset time that keeps proving wrong is believed less each time.
+        (Some(stated), _) => {
+            stated.clamp(tx.now() + SHORTEST_HOLD.doubled(strikes, LONGEST_HOLD), tx.now() + LONGEST_RESET)
+        }
         // A turn that was already running when the limit struck says nothing new.
         (None, Some(hold)) if hold.probing.is_none() && hold.until > tx.now() => return,
-        (None, hold) => tx.now() + FIRST_HOLD.doubled(hold.map_or(0, |hold| hold.strikes), LONGEST_HOLD),
+        (None, _) => tx.now() + FIRST_HOLD.doubled(strikes, LONGEST_HOLD),
     };
-    tx.emit_shared(SharedEvent::Held { account, until });
+    let longer = hold.filter(|hold| hold.probing.is_none()).map(|hold| hold.until);
+    tx.emit_shared(SharedEvent::Held { account, until: longer.map_or(until, |longer| longer.max(until)) });
 }
 
 /// The cards that a receipt would add or change, checked but not yet applied.
@@ -278,7 +286,7 @@ pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan
         tx.emit(Event::NoFollowup(reason.clone()));
     }
     if let (Route::Observe, Some(monitor), Some(result)) = (turn.route, turn.card, &receipt.fingerprint) {
-        tx.observe(monitor, result);
+        tx.take_look(monitor, &turn, result);
     }
 }
 

@@ -1,14 +1,14 @@
 //! Adding, changing, superseding and closing cards.
 
 use loopx_proto::{
-    Actor, AddTodo, AddTodos, CardAdded, CardClass, CardStatus, CardsAdded, CloseAs, CloseCard, ErrorCode, NewTodo,
-    Refusal, SupersedeTodo, UpdateTodo, Written, limits,
+    Actor, AddTodo, AddTodos, CardAdded, CardClass, CardStatus, CardsAdded, CloseAs, CloseCard, ErrorCode, GatePurpose,
+    NewTodo, Refusal, SupersedeTodo, UpdateTodo, Written, limits,
 };
 
 use crate::{
     Command, Event, Goal, Lookups, Result, Tx,
     draft::named_in,
-    state::{Closing, Life, Spec},
+    state::{Closing, Cover, Life, Spec},
     validate,
 };
 
@@ -102,7 +102,9 @@ impl Command for CloseCard {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<Written> {
         let card = tx.goal().card(self.card)?;
+        let cover = Cover::Card(card.id);
         let agents_may = card.author == Actor::Agent
+            && !tx.goal().has_gate(&cover, GatePurpose::Question)
             && match card.spec {
                 Spec::Blocker | Spec::Monitor(_) | Spec::Recurring(_) => true,
                 Spec::Todo(_) => self.status == CloseAs::Cancelled,

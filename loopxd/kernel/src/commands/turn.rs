@@ -53,13 +53,16 @@ impl Command for Admit {
 
         let asker = tx.view().asker(&agent, &capabilities)?;
         let table = asker.decide();
-        let chosen = todo.map_or(Some(table.clone()), |id| asker.choose(&table, id));
+        let chosen = match todo {
+            Some(id) => asker.choose(&table, id),
+            None if self.supervised => asker.decide_for_runner(),
+            None => Some(table.clone()),
+        };
         let decision = asker.render(chosen.as_ref().unwrap_or(&table));
         let refused = |decision| Ok(Claimed { decision, turn: None, turn_envelope: None });
         let Some(Match { reason, card, .. }) = chosen.filter(Match::should_run) else { return refused(decision) };
         if self.supervised && reason == Reason::CapabilityMissing {
-            // No host can give itself a capability, so a turn would be wasted.
-            if let Some(card) = card.filter(|&card| goal.told.missing_capability != Some(card)) {
+            if let Some(card) = card {
                 let text =
                     format!("{card} needs {}, which no agent has.", text::list(asker.missing_capabilities(card)));
                 tx.by = Actor::Daemon;
@@ -205,7 +208,7 @@ impl Command for HostFailure {
         let message = text::shorten(&self.message, limits::SUMMARY);
         let failure = Failure { kind: FailureKind::NoReceipt, message: message.clone(), output: self.output };
         let mut ended = tx.ended(&agent, Ending::Rejected, verdict, Some(failure));
-        ended.report.usage = self.usage.filter(|usage| validate::money("", usage.cost_usd).is_ok());
+        ended.report.usage = self.usage.filter(|usage| validate::usage(usage).is_ok());
         tx.end_turn(ended);
         if self.fault == HostFault::CannotStart {
             let question = format!("{agent} cannot run: {message}. Approve when that is mended.");

@@ -94,7 +94,11 @@ fn failure(job: &Verification, finding: Finding) -> Option<Failure> {
         Finding::Passed => return None,
         Finding::Tampered(paths) => Failure {
             kind: FailureKind::ProtectedPathsChanged,
-            message: format!("protected paths differ from what the owner approved: {}", text::list(paths)),
+            message: format!(
+                "protected paths in {} differ from what the owner approved: {}",
+                job.directory,
+                text::list(paths)
+            ),
             output: None,
         },
         Finding::Check(index, result) => Failure {

@@ -50,6 +50,8 @@ pub(crate) struct Asker<'a> {
     id: &'a AgentId,
     agent: &'a Agent,
     capabilities: Cow<'a, [Key]>,
+    /// Pass over todos that lack a capability.
+    resigned: bool,
 }
 
 impl<'a> View<'a> {
@@ -62,7 +64,7 @@ impl<'a> View<'a> {
         let registered = agent.profile.capabilities.as_slice();
         let capabilities =
             if extra.is_empty() { registered.into() } else { sorted(registered.iter().chain(extra).cloned()).into() };
-        Ok(Asker { view: self, goal: self.goal, id, agent, capabilities })
+        Ok(Asker { view: self, goal: self.goal, id, agent, capabilities, resigned: false })
     }
 
     pub fn decision(&self, agent: &AgentId, capabilities: &[Key]) -> Result<Decision> {
@@ -87,13 +89,28 @@ impl Goal {
 }
 
 impl Asker<'_> {
+    fn first_match(&self) -> Match {
+        TABLE.iter().find_map(|row| Some(row.matched((row.test)(self)?))).expect("the last row always matches")
+    }
+
     pub(crate) fn decide(&self) -> Match {
-        let matched = TABLE.iter().find_map(|row| Some(row.matched((row.test)(self)?)));
-        let matched = matched.expect("the last row always matches");
-        match matched.should_run().then(|| self.throttle()).flatten() {
+        let matched = self.first_match();
+        match matched.should_run().then(|| self.throttle(self.view.shared_budget_lifts_at())).flatten() {
             Some((reason, resume)) => Match { state: QuotaState::Throttled, reason, resume: Some(resume), ..matched },
             None => matched,
         }
+    }
+
+    /// What the daemon's runner should claim. No host can give itself a capability, so once the owner has been told
+    /// of a missing one the runner goes on to other obligations, or else does nothing.
+    pub(crate) fn decide_for_runner(&self) -> Option<Match> {
+        let matched = self.decide();
+        let past = matched.card.and_then(|id| self.goal.cards.get(&id)?.past.as_ref());
+        if matched.reason != Reason::CapabilityMissing || past.is_none_or(|past| !past.told_missing) {
+            return Some(matched);
+        }
+        let resigned = Asker { capabilities: Cow::Borrowed(&self.capabilities), resigned: true, ..*self };
+        Some(resigned.decide()).filter(|matched| matched.card.is_some())
     }
 
     /// The match for a claim that names its card. Rows above delivery still win; rows below it are no substitute.

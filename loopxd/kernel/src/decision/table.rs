@@ -117,7 +117,7 @@ fn needs_repair(asker: &Asker<'_>) -> Option<Hit> {
         index.ready_for(Some(asker.id)).chain(index.ready_for(None)).filter(|(audience, _)| audience.admits(asker.id));
     let mut lanes =
         offered.flat_map(|(audience, lanes)| lanes.heads().map(move |(needs, first)| (audience, needs, first)));
-    let lacking = lanes.find(|(audience, needs, _)| asker.nobody_has(audience, needs));
+    let lacking = lanes.find(|(audience, needs, _)| !asker.resigned && asker.nobody_has(audience, needs));
     lacking
         .map(|(_, _, (_, _, id))| Hit::Run(Reason::CapabilityMissing, Some(id)))
         .or_else(|| first_standing(asker, Standing::DecisionUnasked, Reason::DecisionUnasked))

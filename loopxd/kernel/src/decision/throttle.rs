@@ -24,30 +24,49 @@ impl View<'_> {
         budgets.any(|budget| Limits::from(budget).has_zero()).then_some(ResumeWhen::BudgetRaised)
     }
 
-    /// While the goal's budget, the daemon's, or the goal's share of the daemon's is spent: when none is.
-    pub(crate) fn budget_lifts_at(&self) -> Option<Time> {
+    /// While the goal's own budget is spent: when it no longer is.
+    pub(crate) fn own_budget_lifts_at(&self) -> Option<Time> {
+        self.goal.ledger.lifts_at((&self.goal.charter.budget).into(), self.outside.now, Time(i64::MIN))
+    }
+
+    /// The same for the daemon-wide budget, and this goal's share of it.
+    pub(crate) fn shared_budget_lifts_at(&self) -> Option<Time> {
         let (goal, shared, now) = (self.goal, self.shared, self.outside.now);
-        let own = goal.ledger.lifts_at((&goal.charter.budget).into(), now, Time(i64::MIN));
-        let Some(limits) = shared.budget.as_ref().map(Limits::from) else { return own };
+        let limits = Limits::from(shared.budget.as_ref()?);
         let weight = goal.charter.policy.weight.into();
-        let share = limits.share(weight, shared.contention - goal.contention() + weight);
-        own.max(shared.ledger.lifts_at(limits, now, shared.counted_from)).max(goal.ledger.lifts_at(
+        let share = limits.share(weight, shared.contention.of_others(&goal.id) + weight);
+        shared.ledger.lifts_at(limits, now, shared.counted_from).max(goal.ledger.lifts_at(
             share,
             now,
             shared.counted_from,
         ))
     }
+
+    /// Whether the goal would use the daemon-wide budget if it could. If only time keeps it from that, `Err` says
+    /// until when.
+    pub(crate) fn wants_turns(&self) -> Result<bool, Time> {
+        let mut held_until = None;
+        for asker in self.goal.agents.keys().filter_map(|id| self.asker(id, &[]).ok()) {
+            if asker.first_match().should_run() {
+                match asker.throttle(None).filter(|(reason, _)| !matches!(reason, Reason::Backoff | Reason::Cadence)) {
+                    Some((_, resume)) => held_until = held_until.into_iter().chain(resume.at).min(),
+                    None => return Ok(true),
+                }
+            }
+        }
+        held_until.filter(|_| self.goal.turns.is_empty()).map_or(Ok(!self.goal.turns.is_empty()), Err)
+    }
 }
 
 impl Asker<'_> {
     /// The first reason that applies, and the time at which the last of them lifts.
-    pub(super) fn throttle(&self) -> Option<(Reason, Resume)> {
+    pub(super) fn throttle(&self, shared_budget: Option<Time>) -> Option<(Reason, Resume)> {
         let (policy, outside) = (&self.goal.charter.policy, self.view.outside);
         let holds = &self.view.shared.holds;
         let hold = (!holds.is_empty()).then(|| holds.get(&self.agent.account(self.id))).flatten();
         let last_turn = self.agent.last_turn.filter(|_| policy.min_interval > Dur::ZERO);
         let throttles = [
-            (Reason::BudgetSpent, ResumeWhen::BudgetWindow, self.view.budget_lifts_at()),
+            (Reason::BudgetSpent, ResumeWhen::BudgetWindow, self.view.own_budget_lifts_at().max(shared_budget)),
             (Reason::ProviderHold, ResumeWhen::HoldLifted, hold.map(|hold| hold.until)),
             (Reason::Backoff, ResumeWhen::TimeReached, self.agent.streaks.backoff_until),
             (Reason::Cadence, ResumeWhen::TimeReached, last_turn.map(|last| last.ended_at + policy.min_interval)),

@@ -38,6 +38,8 @@ pub(crate) struct Past {
     pub(crate) handoff: Option<Handoff>,
     pub(crate) notes: Vec<Arc<Note>>,
     pub(crate) observation: Option<Arc<Observation>>,
+    /// The owner has been told that no agent has a capability that it needs.
+    pub(crate) told_missing: bool,
     /// The recurrence of which it is an occurrence.
     pub(crate) occurrence_of: Option<CardId>,
 }
@@ -124,7 +126,8 @@ pub struct Monitor {
     /// Patience runs from here.
     pub(crate) patient_since: Time,
     pub(crate) stale: bool,
-    pub(crate) error: Option<String>,
+    /// When the owner was last told that its probe fails.
+    pub(crate) failure_told_at: Option<Time>,
     /// The open todos that its changes created.
     pub(crate) successors: Vec<CardId>,
     /// Agents' looks since the last change.
@@ -137,11 +140,14 @@ pub struct Monitor {
 
 /// A probe's schedule. It is kept out of the log, so that a probe that sees no change writes nothing; after a
 /// restart the probe simply runs at once.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Pulse {
     pub(crate) due: Time,
     pub(crate) unchanged: u32,
     pub(crate) failures: u32,
+    pub(crate) error: Option<String>,
+    /// It was poked while it ran, so it runs once more.
+    pub(crate) again: bool,
 }
 
 impl Monitor {

@@ -101,7 +101,6 @@ pub(crate) struct Marks {
 pub(crate) struct Told {
     pub(crate) idle: bool,
     pub(crate) budget: Option<Time>,
-    pub(crate) missing_capability: Option<CardId>,
 }
 
 #[apply(crate::stored!)]
@@ -271,6 +270,13 @@ impl Goal {
         covers.flat_map(|cover| self.index.gates.get(&cover)).copied()
     }
 
+    /// The cards in a gate's scope, and those that name it in `after`. Left as waiting for a cancelled card, the
+    /// latter could be superseded past a rejection.
+    pub(crate) fn held_by<'a>(&'a self, gate: &'a Card) -> impl Iterator<Item = CardId> + 'a {
+        let covered = gate.gate().into_iter().flat_map(|gate| self.covered(&gate.cover));
+        covered.chain(self.index.dependents.get(&gate.id).iter().copied())
+    }
+
     pub(crate) fn pool_has_room(&self, pool: Option<&Key>) -> bool {
         pool.is_none_or(|pool| {
             self.index.pools.get(pool).len() < self.charter.pools.get(pool).map_or(0, |&n| n as usize)
@@ -304,12 +310,5 @@ impl Goal {
             && self.no_followup.is_some()
             && self.turns.is_empty()
             && self.cards.len() == self.shelf(Shelf::GatesFor(GatePurpose::Stall)).len()
-    }
-
-    /// Its weight in the daemon-wide budget while it has something to run, and otherwise 0.
-    pub(crate) fn contention(&self) -> u64 {
-        let may_run = self.life == Life::Open && self.paused_by.is_none() && !self.index.gates.has(&Cover::Global);
-        let has_work = !self.turns.is_empty() || !self.index.ready.is_empty() || self.cards.is_empty();
-        if may_run && has_work && !self.agents.is_empty() { self.charter.policy.weight.into() } else { 0 }
     }
 }

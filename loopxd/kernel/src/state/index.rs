@@ -164,12 +164,10 @@ impl Index {
             }
             // A gate stops a monitor's clocks as well as its probe.
             Spec::Monitor(_) | Spec::Recurring(_) if card.standing == Some(Standing::Gated) => {}
-            Spec::Monitor(monitor) => {
-                timers = [monitor.due, monitor.patience_ends()];
-                if monitor.probe.is_some() {
-                    mark(&mut self.probes, (monitor.pulse.due, id), present);
-                }
-            }
+            Spec::Monitor(monitor) => match monitor.probe {
+                Some(_) => mark(&mut self.probes, (monitor.pulse.due, id), present),
+                None => timers = [monitor.due, monitor.patience_ends()],
+            },
             Spec::Recurring(recurring) => timers[0] = recurring.next,
         }
         for time in timers.into_iter().flatten() {

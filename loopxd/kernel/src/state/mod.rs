@@ -11,7 +11,7 @@ mod shared;
 pub use agent::EndedTurn;
 pub(crate) use agent::{Agent, Beat, Profile, Turn};
 pub use card::ClosedCard;
-pub(crate) use card::{Card, Check, Closing, Cover, Gate, Monitor, Note, Pulse, Recurring, Spec, Terms, Trust};
+pub(crate) use card::{Card, Check, Closing, Cover, Gate, Monitor, Note, Past, Pulse, Recurring, Spec, Terms, Trust};
 pub(crate) use goal::{Charter, Life};
 pub use goal::{Goal, Manifest, Project};
 pub(crate) use index::{Audience, Shelf};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopx_proto::{AccountHold, Budget, Key, Spent, Time, TurnId};
+use loopx_proto::{AccountHold, Budget, GoalId, Key, Spent, Time, TurnId};
 
 use super::{Retired, Stream, ledger::Ledger};
 use crate::{Record, SharedEvent};
@@ -16,9 +16,28 @@ pub struct Shared {
     pub(crate) counted_from: Time,
     pub(crate) ledger: Ledger,
     pub(crate) holds: BTreeMap<Key, Hold>,
-    /// The sum of the weights of the goals that have work.
     #[serde(skip)]
-    pub(crate) contention: u64,
+    pub(crate) contention: Contention,
+}
+
+/// The weights of the goals that want the daemon-wide budget now.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Contention {
+    weights: BTreeMap<GoalId, u64>,
+    sum: u64,
+    pub(crate) version: u64,
+}
+
+impl Contention {
+    pub(crate) fn set(&mut self, goal: &GoalId, weight: u64) {
+        let old = if weight == 0 { self.weights.remove(goal) } else { self.weights.insert(goal.clone(), weight) };
+        self.sum = self.sum - old.unwrap_or(0) + weight;
+        self.version += u64::from(old > Some(weight));
+    }
+
+    pub(crate) fn of_others(&self, goal: &GoalId) -> u64 {
+        self.sum - self.weights.get(goal).unwrap_or(&0)
+    }
 }
 
 #[apply(crate::stored!)]
@@ -50,8 +69,8 @@ impl Shared {
     }
 
     /// Differs whenever something changed that could lift another goal's throttle.
-    pub fn version(&self) -> (u64, u64) {
-        (self.revision, self.contention)
+    pub fn version(&self) -> u64 {
+        self.contention.version
     }
 }
 
@@ -64,6 +83,7 @@ impl Stream for Shared {
 
     fn apply(&mut self, record: &Record<SharedEvent>) -> Option<Retired> {
         self.revision = record.revision;
+        self.contention.version += u64::from(!matches!(record.event, SharedEvent::Charged(_)));
         match &record.event {
             SharedEvent::BudgetSet { budget } => {
                 if self.budget.is_none() {

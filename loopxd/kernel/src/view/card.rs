@@ -34,7 +34,7 @@ impl View<'_> {
         let card = self.goal.cards.get(&id)?;
         let mut view = card.view();
         view.todo.leased_by = self.goal.index.leased.get(&id).cloned();
-        view.gate.covers = card.gate().map(|gate| self.coverage(gate));
+        view.gate.covers = card.gate().map(|gate| self.coverage(card, gate));
         Some(view)
     }
 
@@ -48,16 +48,17 @@ impl View<'_> {
         self.goal.shelf(Shelf::Questions).range(after(cursor)).filter_map(|&id| self.open_card(id))
     }
 
-    fn coverage(&self, gate: &Gate) -> Coverage {
+    fn coverage(&self, card: &Card, gate: &Gate) -> Coverage {
         let goal = self.goal;
         let (on_approve, on_reject) = match (&gate.cover, gate.purpose) {
             (Cover::Card(id), GatePurpose::Command) => (
                 "lets the daemon run this command in this goal".to_owned(),
                 format!("drops the command and releases {id}"),
             ),
-            (_, GatePurpose::ProtectedPaths) => {
-                ("accepts the protected files as they are now".to_owned(), "pauses the goal".to_owned())
-            }
+            (_, GatePurpose::ProtectedPaths) => (
+                "accepts the protected files as they are now in the project directory".to_owned(),
+                "pauses the goal".to_owned(),
+            ),
             (Cover::Global, _) => ("releases the whole goal".to_owned(), "pauses the goal".to_owned()),
             (Cover::Agent(agent), _) => (format!("releases {agent}"), format!("pauses {agent}")),
             (Cover::Card(id), _) => (format!("releases {id}"), format!("cancels {id}")),
@@ -70,7 +71,9 @@ impl View<'_> {
             Cover::Decision(key) => goal.index.needing.get(key).len(),
             cover => goal.covered(cover).count(),
         };
-        let cards = goal.briefs(goal.covered(&gate.cover).take(COVERED_SHOWN), 200);
+        let waiting = goal.index.dependents.get(&card.id).len();
+        let on_reject = if waiting > 0 { on_reject + " and cancels the todos that wait for it" } else { on_reject };
+        let (cards, total) = (goal.briefs(goal.held_by(card).take(COVERED_SHOWN), 200), total + waiting);
         Coverage { cards, total: total as u64, on_approve, on_reject }
     }
 }
@@ -136,7 +139,7 @@ impl Card {
                     next_at: next_at.filter(|_| self.standing.is_some()),
                     unchanged: if probed { monitor.pulse.unchanged } else { monitor.unchanged },
                     failures: monitor.pulse.failures,
-                    error: monitor.error,
+                    error: monitor.pulse.error,
                 });
             }
             Spec::Recurring(recurring) => {

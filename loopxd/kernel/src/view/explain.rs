@@ -70,7 +70,8 @@ impl View<'_> {
             Reason::FrontierEmpty => "nothing is planned, so it must plan or say no_followup".to_owned(),
             Reason::AcceptanceGap => "an acceptance check failed, so it must replan".to_owned(),
             Reason::WorkUnreachable => "todos are open that no active agent may take".to_owned(),
-            Reason::BudgetSpent => "a budget is spent".to_owned(),
+            Reason::BudgetSpent if self.own_budget_lifts_at().is_some() => "the goal's budget is spent".to_owned(),
+            Reason::BudgetSpent => "the daemon-wide budget, or this goal's share of it, is spent".to_owned(),
             Reason::ProviderHold => "its provider account is on hold".to_owned(),
             Reason::Backoff => "it is backing off after fruitless turns".to_owned(),
             Reason::Cadence => "its last turn was less than policy.min_interval ago".to_owned(),
@@ -108,6 +109,9 @@ impl View<'_> {
             ResumeWhen::TimeReached => format!("the time {at}"),
             ResumeWhen::PoolSlotFreed => format!("a larger pool: `loopx goal update -g {goal} --pool NAME=N`"),
             ResumeWhen::CheckFinished => "the end of the check".to_owned(),
+            ResumeWhen::BudgetWindow if self.own_budget_lifts_at().is_none() => {
+                format!("the time {at}, `loopx quota set --shared`, or `loopx goal update -g {goal} --policy weight=N`")
+            }
             ResumeWhen::BudgetWindow => format!("the time {at}, or a higher limit: `loopx quota set -g {goal}`"),
             ResumeWhen::HoldLifted => format!("the time {at}, or `loopx quota release ACCOUNT`"),
         }

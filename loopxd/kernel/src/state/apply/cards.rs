@@ -6,8 +6,8 @@ use loopx_proto::{Actor, CardId, CardStatus, GateDecision, GatePurpose, Observat
 
 use crate::{
     state::{
-        Card, ClosedCard, Closing, Cover, Digest, Gate, Goal, Monitor, Note, Pulse, Recurring, Retired, Spec, Terms,
-        Trust,
+        Card, ClosedCard, Closing, Cover, Digest, Gate, Goal, Monitor, Note, Past, Pulse, Recurring, Retired, Spec,
+        Terms, Trust,
     },
     text::shorten,
 };
@@ -188,13 +188,18 @@ impl Goal {
         if let Some(recurrence) = card.past.as_ref().and_then(|past| past.occurrence_of) {
             self.edit_recurring(recurrence, |recurring| recurring.last = Some(heir));
         }
-        self.edit(heir, |heir| heir.past = card.past.take());
+        self.edit(heir, |heir| {
+            heir.past = card.past.take().map(|past| Box::new(Past { told_missing: false, ..*past }))
+        });
     }
 
     fn settle_gate(&mut self, gate: &Gate, closing: &Closing, note: Option<Arc<Note>>, at: Time) {
         let approved = closing.decision == Some(GateDecision::Approve);
         match (&gate.cover, gate.purpose) {
-            (_, GatePurpose::Start) => self.approved |= approved,
+            (_, GatePurpose::Start) => {
+                self.approved |= approved;
+                self.learn_acceptance();
+            }
             (Cover::Agent(agent), GatePurpose::Stall) => self.wake(Some(agent), at),
             (Cover::Decision(key), _) if approved => drop(self.decisions.insert(key.clone(), note)),
             (Cover::Decision(key), _) if closing.decision.is_some() => drop(self.decisions.remove(key)),
@@ -224,6 +229,7 @@ impl Goal {
         observation: Arc<Observation>,
         fingerprint: Digest,
         changed: bool,
+        looked: bool,
         successor: Option<CardId>,
     ) {
         let (id, at) = (observation.monitor, observation.at);
@@ -234,15 +240,24 @@ impl Goal {
         self.edit_monitor(id, |monitor| {
             if changed || monitor.last.is_none() {
                 (monitor.unchanged, monitor.stale, monitor.patient_since) = (0, false, at);
-            } else if monitor.probe.is_none() {
+            } else if looked {
                 monitor.unchanged += 1;
             }
             monitor.due = monitor.probe.is_none().then(|| at + monitor.interval(monitor.unchanged));
-            (monitor.last, monitor.error) = (Some((fingerprint, observation.clone())), None);
+            monitor.last = Some((fingerprint, observation.clone()));
             monitor.successors = successors;
         });
         if let Some(successor) = successor {
             self.brief(successor, None, Some(&observation));
+        }
+        let Some(card) = self.cards.get_mut(&id) else { return };
+        card.revision = self.revision;
+        // With no condition to meet, what a todo waits for is the next change.
+        if changed && card.monitor().is_some_and(|monitor| monitor.until.is_none()) {
+            for dependent in self.index.dependents.get(&id).clone() {
+                self.edit_terms(dependent, |terms| terms.after.retain(|&other| other != id));
+                self.brief(dependent, None, Some(&observation));
+            }
         }
         if changed {
             self.observation = Some(observation);

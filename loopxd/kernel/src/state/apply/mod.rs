@@ -48,6 +48,7 @@ impl Stream for Goal {
 
 impl Goal {
     fn fold(&mut self, event: &Event, at: Time, by: Actor) -> Option<Retired> {
+        let revision = self.revision;
         match event {
             Event::GoalCreated(charter) => {
                 (self.life, self.created_at, self.active_at) = (Life::Open, at, at);
@@ -96,7 +97,6 @@ impl Goal {
                 standing: None,
             }),
             Event::CardEdited { id, text, priority, terms } => {
-                let revision = self.revision;
                 self.edit(*id, |card| {
                     card.revision = revision;
                     card.priority = priority.unwrap_or(card.priority);
@@ -105,6 +105,10 @@ impl Goal {
                     }
                     if let Some(terms) = terms {
                         card.spec = Spec::Todo(terms.clone());
+                        // An agent must not shed the owner's restrictions by cancelling a todo of its own.
+                        if by == Actor::Owner {
+                            card.author = by;
+                        }
                     }
                 });
                 self.learn_command(*id);
@@ -112,7 +116,7 @@ impl Goal {
             Event::CardClosed { id, closing } => return self.close_card(*id, closing, at, by),
             Event::CardDue { id } => self.edit(*id, |card| match &mut card.spec {
                 Spec::Todo(terms) => terms.resume_at = None,
-                Spec::Monitor(monitor) => monitor.due = None,
+                Spec::Monitor(monitor) => (monitor.due, card.revision) = (None, revision),
                 _ => {}
             }),
             Event::Occurred { id, todo, next } => {
@@ -121,11 +125,11 @@ impl Goal {
                 });
                 self.cards.get_mut(todo.as_ref()?)?.past_mut().occurrence_of = Some(*id);
             }
-            Event::Observed { id, value, fingerprint, changed, successor } => {
+            Event::Observed { id, value, fingerprint, changed, looked, successor } => {
                 let observation = Arc::new(Observation { monitor: *id, value: value.clone(), at });
-                self.observe(observation, *fingerprint, *changed, *successor);
+                self.observe(observation, *fingerprint, *changed, *looked, *successor);
             }
-            Event::ProbeFailed { id, error } => self.edit_monitor(*id, |monitor| monitor.error = Some(error.clone())),
+            Event::ProbeFailed { id, .. } => self.edit_monitor(*id, |monitor| monitor.failure_told_at = Some(at)),
             Event::PatienceRanOut { id } => self.edit_monitor(*id, |monitor| monitor.stale = true),
 
             Event::TurnStarted { agent, turn } => self.start_turn(agent, turn, at),
@@ -146,7 +150,7 @@ impl Goal {
             Event::OwnerTold { about, card, .. } => match about {
                 NoticeKind::Idle => self.told.idle = true,
                 NoticeKind::BudgetSpent => self.told.budget = Some(at),
-                NoticeKind::CapabilityMissing => self.told.missing_capability = *card,
+                NoticeKind::CapabilityMissing => self.cards.get_mut(card.as_ref()?)?.past_mut().told_missing = true,
                 _ => {}
             },
         }
@@ -161,11 +165,14 @@ impl Goal {
         if charter.budget != self.charter.budget {
             self.told.budget = None;
         }
-        // Until an agent's goal is approved nothing in it runs, so its checks can be listed here already.
-        let checks = charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
-        self.commands.extend(checks.map(Digest::of_json));
         self.charter = charter.clone();
         self.marks.work = self.revision;
+        self.learn_acceptance();
+    }
+
+    fn learn_acceptance(&mut self) {
+        let checks = self.charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
+        self.commands.extend(checks.filter(|_| self.approved).map(Digest::of_json));
     }
 
     /// The owner said something that a standing `no_followup`, or a turn in flight, did not know.
