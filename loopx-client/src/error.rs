@@ -47,7 +47,9 @@ impl Error {
         Some(match self {
             Self::Refused(refusal) => &refusal.hint,
             Self::NotRunning => "Start it with `loopx daemon start`.",
-            Self::Sandboxed(_) => "A sandbox is refusing the socket. Run this command outside it.",
+            Self::Sandboxed(_) => {
+                "A sandbox is refusing the socket. Use the tools of the loopx MCP server instead (`loopx setup` installs it), or run this outside the sandbox."
+            }
             Self::ProtocolMismatch { .. } => {
                 "Run `loopx daemon stop`. The next command starts the new daemon, and leases are kept."
             }

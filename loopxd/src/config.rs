@@ -34,6 +34,7 @@ pub(crate) struct Runner {
     pub(crate) max_checks: NonZeroU16,
     pub(crate) max_probes: NonZeroU16,
     pub(crate) output_limit_mib: NonZeroU32,
+    pub(crate) keep_awake: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -11,7 +11,7 @@ use crate::{
     clock,
     config::Config,
     engine::Engine,
-    environments::Environments,
+    goal_files::GoalFiles,
     housekeeping, notify, private, process,
     rpc::{Server, Service},
     socket,
@@ -34,12 +34,12 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
 
     let path = home.path().join("loopx.db");
     let store = Store::open(&path).await.with_context(|| format!("cannot open {}", path.display()))?;
-    let environments = Environments::new(home.path().join("env"));
-    let (engine, handle, agendas) = Engine::load(store.clone(), clock::system(), environments.clone()).await?;
+    let files = GoalFiles::new(&home);
+    let (engine, handle, agendas) = Engine::load(store.clone(), clock::system(), files.clone()).await?;
     let engine = tokio::spawn(engine.run());
 
     let stop = CancellationToken::new();
-    let runner = Arc::new(Runner::new(handle.clone(), environments, &config.runner, &home, &socket));
+    let runner = Arc::new(Runner::new(handle.clone(), files, &config.runner, &home, &socket));
     let supervisor = tokio::spawn(supervisor::run(runner.clone(), agendas, stop.clone()));
     let notifier = tokio::spawn(notify::run(store.clone(), config.notify));
     let mut scheduler = housekeeping::start(handle.clone(), store.clone(), home.clone(), config.backup).await?;

@@ -4,7 +4,9 @@ mod clock;
 mod config;
 mod daemon;
 mod engine;
-mod environments;
+mod git;
+mod goal_files;
+mod hosts;
 mod housekeeping;
 mod notify;
 mod private;
@@ -17,6 +19,8 @@ mod store;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+mod transcript;
+mod worktree;
 
 use std::{io::IsTerminal, process::ExitCode};
 

@@ -126,7 +126,7 @@ impl Channel {
 
 async fn run_command(argv: Argv, input: String) -> Result<(), String> {
     let variables = [(ROLE_VARIABLE.to_owned(), "agent".to_owned())].into();
-    let spec = Spec { argv, directory: "/".to_owned(), variables, input, merge_output: true, env: None };
+    let spec = Spec { argv, directory: "/".to_owned(), variables, input, merge_output: true, ..Spec::default() };
     let ran = process::run(&spec, Limits { time: TIMEOUT, flood: u64::MAX, keep: 300 }, std::future::pending()).await;
     match ran.end {
         End::Exited(0) => Ok(()),

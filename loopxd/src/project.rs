@@ -46,6 +46,16 @@ impl Place {
         self.checkout.as_ref().map_or(&self.directory, |checkout| &checkout.repository)
     }
 
+    /// The top of its checkout, and the git directory that all of that repository's worktrees share.
+    pub(crate) fn checkout(&self) -> Option<(&Path, &Path)> {
+        self.checkout.as_ref().map(|checkout| (&*checkout.top, &*checkout.repository))
+    }
+
+    /// Its path within its checkout.
+    pub(crate) fn inner(&self) -> &Path {
+        self.checkout().and_then(|(top, _)| self.directory.strip_prefix(top).ok()).unwrap_or(Path::new(""))
+    }
+
     pub(crate) fn belongs_to(&self, project: &Project) -> bool {
         self.root() == Path::new(&project.root) || self.directory.starts_with(&project.directory)
     }
@@ -56,8 +66,7 @@ impl Place {
         let home = Self::find("project", &project.directory)?;
         match (&self.checkout, &home.checkout) {
             (Some(here), Some(there)) if here.repository == there.repository => {
-                let inner = home.directory.strip_prefix(&there.top).unwrap_or(Path::new(""));
-                Ok(text(&here.top.iter().chain(inner).collect::<PathBuf>()))
+                Ok(text(&here.top.iter().chain(home.inner()).collect::<PathBuf>()))
             }
             _ if self.directory.starts_with(&home.directory) => Ok(project.directory.clone()),
             _ => Err(Refusal::invalid(format!("workspace: {} is outside the project", self.directory.display()))
@@ -66,14 +75,15 @@ impl Place {
     }
 }
 
-/// In a linked worktree `.git` is a file that names a directory, whose `commondir` leads to the repository.
-fn repository(top: &Path) -> Option<PathBuf> {
+/// In a linked worktree `.git` is a file that names this directory.
+pub(crate) fn git_directory(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");
-    if dot_git.is_dir() {
-        return fs::canonicalize(dot_git).ok();
-    }
-    let link = dot_git.is_file().then(|| fs::read_to_string(&dot_git))?.ok()?;
-    let own = top.join(link.strip_prefix("gitdir:")?.trim());
+    let link = dot_git.is_file().then(|| fs::read_to_string(&dot_git).ok()).flatten();
+    link.map_or(Some(dot_git), |link| Some(top.join(link.strip_prefix("gitdir:")?.trim()))).filter(|own| own.is_dir())
+}
+
+fn repository(top: &Path) -> Option<PathBuf> {
+    let own = git_directory(top)?;
     let common = fs::read_to_string(own.join("commondir")).unwrap_or_default();
     fs::canonicalize(own.join(common.trim())).ok()
 }

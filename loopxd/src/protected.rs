@@ -30,12 +30,33 @@ pub(crate) async fn scan(directory: String, globs: Vec<String>) -> Result<Manife
     scan.await.map_err(|_| Refusal::new(ErrorCode::Overloaded, "the daemon is stopping"))?
 }
 
-fn walk(directory: &Path, globs: &[String]) -> Result<Manifest, Refusal> {
-    let (excluded, included): (Vec<_>, Vec<_>) = globs.iter().partition(|glob| glob.starts_with('!'));
-    let included = included.into_iter().map(|glob| relative(directory, glob)).collect::<Result<Vec<_>, _>>()?;
-    let excluded = excluded.into_iter().map(|glob| relative(directory, &glob[1..])).collect::<Result<Vec<_>, _>>()?;
-    let (include, exclude) = (matcher(&included)?, matcher(&excluded)?);
+/// Protected globs or write scopes, over paths within the project directory.
+pub(crate) struct Globs {
+    included: Vec<String>,
+    include: GlobSet,
+    exclude: GlobSet,
+}
 
+impl Globs {
+    pub(crate) fn new(directory: &Path, globs: &[String]) -> Result<Self, Refusal> {
+        let (excluded, included): (Vec<_>, Vec<_>) = globs.iter().partition(|glob| glob.starts_with('!'));
+        let included = included.into_iter().map(|glob| relative(directory, glob)).collect::<Result<Vec<_>, _>>()?;
+        let excluded =
+            excluded.into_iter().map(|glob| relative(directory, &glob[1..])).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self {
+            include: matcher(&included)?,
+            exclude: matcher(&excluded)?,
+            included: included.into_iter().map(str::to_owned).collect(),
+        })
+    }
+
+    pub(crate) fn is_match(&self, path: &Path) -> bool {
+        self.include.is_match(path) && !self.exclude.is_match(path)
+    }
+}
+
+fn walk(directory: &Path, globs: &[String]) -> Result<Manifest, Refusal> {
+    let Globs { included, include, exclude } = Globs::new(directory, globs)?;
     let mut files = BTreeMap::new();
     for glob in included {
         let literal = glob.split('/').take_while(|part| !part.contains(['*', '?', '[', '{', '\\']));
@@ -80,10 +101,7 @@ fn relative<'a>(directory: &Path, glob: &'a str) -> Result<&'a str, Refusal> {
     let inner = Path::new(glob).strip_prefix(directory).ok().and_then(Path::to_str).unwrap_or(glob);
     let inner = inner.trim_start_matches("./").trim_end_matches('/');
     if inner.starts_with('/') || inner.split('/').any(|part| part == "..") {
-        return Err(Refusal::invalid(format!(
-            "protected: {} is outside the project",
-            loopx_kernel::shorten(glob, 200)
-        )));
+        return Err(Refusal::invalid(format!("the glob {} is outside the project", loopx_kernel::shorten(glob, 200))));
     }
     Ok(if inner.is_empty() || inner == "." { "**" } else { inner })
 }
@@ -97,7 +115,7 @@ fn matcher(globs: &[&str]) -> Result<GlobSet, Refusal> {
         }
         set.build()
     };
-    build().map_err(|error| Refusal::invalid(format!("protected: {error}")))
+    build().map_err(|error| Refusal::invalid(error.to_string()))
 }
 
 /// Of where a link points, and of a regular file's contents. Reading a pipe or a device might never end.

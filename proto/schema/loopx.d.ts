@@ -76,13 +76,35 @@ export interface Methods {
   /** The agent's live turn and its envelope. */
   getTurn: { params: GetTurn; result: HeldTurn };
   /** Extends a lease by its length, up to the turn limit. */
-  renew: { params: Renew; result: Lease };
+  renew: { params: Renew; result: Renewed };
   /** Ends a turn without a receipt. */
   release: { params: Release; result: Written };
   /** Reports a turn. The daemon runs its checks first. */
   submitReceipt: { params: SubmitReceipt; result: Settled };
   /** Runs one turn with a command as its host. Owner only. */
   runTurn: { params: RunTurn; result: TurnRun };
+  /** Tells an agent something at its next call or turn, once. Owner only. */
+  steer: { params: Steer; result: Written };
+  /** The steers that wait for an agent, which then wait no more. */
+  takeSteer: { params: TakeSteer; result: Steering };
+  /** Ends an agent's turn without blame, and stops its host. Owner only. */
+  interruptTurn: { params: InterruptTurn; result: Written };
+  /** A part of what a host printed in a turn. */
+  getTranscript: { params: GetTranscript; result: Transcript };
+  /** Names the conversation in which an interactive agent lives. */
+  bindConversation: { params: BindConversation; result: Written };
+  /** The goal, agent and live turn of a conversation. */
+  getConversation: { params: GetConversation; result: Conversation };
+  /** For a stop hook: the turn to go on with, if any. */
+  continueConversation: { params: ContinueConversation; result: Continuation };
+  /** Acts on a peer's work, under the owner's grant. */
+  useGrant: { params: UseGrant; result: Written };
+  /** Each agent at a glance, and the open proposals. */
+  getLanes: { params: GetLanes; result: Lanes };
+  /** Records a supervisor's proposal, which does nothing by itself. */
+  propose: { params: Propose; result: Proposal };
+  /** Applies or dismisses a proposal. Owner, or an agent with the grant. */
+  resolveProposal: { params: ResolveProposal; result: Written };
   /** A page of a goal's changes, from the newest back. */
   listHistory: { params: ListHistory; result: History };
   /** Streams committed changes as `change` notifications. Returns the subscription's id. */
@@ -112,13 +134,19 @@ export type Actor = "owner" | "agent" | "daemon";
 export type AddAgent = {
   goal: GoalId;
   agent: AgentId;
-  /** The provider account that the agent spends, for holds. Default: the agent's name. */
+  /** The provider account that the agent spends, for holds. Default: `codex`, `claude`, or else the agent's name. */
   account?: Key | null;
   capabilities?: Array<Key> | null;
+  /** What it may do to its peers' work. */
+  grants?: Array<Grant> | null;
   /** With a host, the daemon runs this agent's turns. */
   host?: Host | null;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
+  /** It takes the direction reviews, sees all lanes and may make proposals. */
+  supervisor?: boolean | null;
+  /** The daemon gives it a git worktree of its own. Default: true for Codex and Claude Code in a git project. */
+  worktree?: boolean | null;
 };
 
 export type AddGate = {
@@ -181,7 +209,9 @@ export type AddTodo = {
   /** Decision keys that the owner must have approved through a gate. */
   requires_decisions?: Array<Key> | null;
   resume_at?: Time | null;
-  /** Globs of the files that the agent is told to keep to. */
+  /** It is a review of this todo: it waits for it, and excludes the agents that worked on it. */
+  reviews?: CardRef | null;
+  /** Globs of the files that it may change. Todos whose scopes overlap are not leased at the same time. */
   write_scopes?: Array<string> | null;
 };
 
@@ -204,9 +234,14 @@ export type AgentView = {
   agent: AgentId;
   decision: Decision;
   paused: boolean;
+  supervisor: boolean;
+  worktree: boolean;
   capabilities?: Array<Key>;
+  grants?: Array<Grant>;
   host?: Host | null;
   last_failure?: Failure | null;
+  /** Steers that have not reached it yet. */
+  steer?: Array<string>;
   turn?: LiveTurn | null;
 };
 
@@ -232,6 +267,23 @@ export type AutomationLiveness = {
   state: Liveness;
   last_heartbeat?: Time | null;
   owner?: TimerOwner | null;
+};
+
+export type BindConversation = {
+  goal: GoalId;
+  agent: AgentId;
+  /** The host's id for the conversation. It replaces the agent's last. */
+  conversation: string;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type Binding = {
+  goal: GoalId;
+  agent: AgentId;
+  decision: Decision;
+  /** The agent's live turn. */
+  turn_envelope?: Envelope | null;
 };
 
 /** What a parked todo waits for. */
@@ -313,6 +365,7 @@ export type Card = {
   requires_capabilities?: Array<Key>;
   requires_decisions?: Array<Key>;
   resume_at?: Time | null;
+  reviews?: CardId | null;
   scope?: Scope | null;
   standing?: Standing | null;
   superseded_by?: CardId | null;
@@ -450,6 +503,45 @@ export type Change = ({
 } | ({
   kind: "turn_ended";
 }) & (TurnReport) | {
+  kind: "usage_charged";
+  turn: TurnId;
+  usage: Usage;
+} | {
+  agent: AgentId;
+  kind: "steered";
+  text: string;
+} | {
+  agent: AgentId;
+  kind: "steer_taken";
+} | {
+  agent: AgentId;
+  kind: "conversation_bound";
+} | {
+  agent: AgentId;
+  kind: "turn_reminded";
+} | {
+  commit: string;
+  kind: "work_accepted";
+} | {
+  commit: string;
+  kind: "work_landed";
+  /** The todo for its conflicts, if it could not be merged. */
+  conflict?: CardId | null;
+} | {
+  kind: "worktrees_removed";
+  agents?: Array<AgentId>;
+} | {
+  action: PeerAction;
+  agent: AgentId;
+  kind: "grant_used";
+  reason: string;
+} | ({
+  kind: "proposed";
+}) & (Proposal) | {
+  applied: boolean;
+  kind: "proposal_resolved";
+  proposal: number;
+} | {
   direction: string;
   kind: "direction_stated";
 } | {
@@ -532,6 +624,28 @@ export type CloseCard = {
   reason?: string | null;
 };
 
+export type Continuation = {
+  /** It is the turn that the agent held and has not reported. The next stop releases it. */
+  unreported: boolean;
+  /** Steers that came during that turn. */
+  steer?: Array<string>;
+  /** The turn to go on with. Without one, the conversation may stop. */
+  turn_envelope?: Envelope | null;
+};
+
+export type ContinueConversation = {
+  goal: GoalId;
+  agent: AgentId;
+  conversation: string;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type Conversation = {
+  /** Absent unless the conversation is bound to an open goal. */
+  binding?: Binding | null;
+};
+
 /** What answering a gate does. */
 export type Coverage = {
   on_approve: string;
@@ -561,6 +675,8 @@ export type CreateGoal = {
   pools?: Record<string, number> | null;
   /** Globs, relative to the project directory, of files that only the owner may change. `!` excludes. */
   protected?: Array<string> | null;
+  /** Prepares each new worktree, for instance by installing dependencies. `null` removes it. */
+  setup?: Array<string> | null;
 };
 
 export type Criterion = {
@@ -654,15 +770,21 @@ export type Envelope = {
   diagnostics?: Array<Diagnostic>;
   direction?: string | null;
   handoff?: Handoff | null;
+  /** On a supervisor's replan: what each agent is doing. */
+  lanes?: Array<Lane>;
   last_failure?: Failure | null;
   objective?: string | null;
   observation?: Observation | null;
   /** Newest first. */
   owner_notes?: Array<OwnerNote>;
+  /** The first few other agents. */
+  peers?: Array<AgentId>;
   /** On a replan: the oldest open cards. */
   plan?: Array<CardBrief>;
   /** Globs of the files that only the owner may change. */
   protected?: Array<string>;
+  /** The owner's word for this turn. No other turn is given it. */
+  steer?: Array<string>;
   todo?: Assignment | null;
 };
 
@@ -694,7 +816,7 @@ export type Failure = {
   output?: string | null;
 };
 
-export type FailureKind = "check_failed" | "check_cannot_start" | "protected_paths_changed" | "expired" | "released" | "todo_held" | "no_receipt" | "no_progress";
+export type FailureKind = "check_failed" | "check_cannot_start" | "protected_paths_changed" | "expired" | "released" | "out_of_scope" | "todo_held" | "no_receipt" | "no_progress";
 
 export type GateDecision = "approve" | "reject";
 
@@ -706,10 +828,28 @@ export type GetCard = {
   card: CardId;
 };
 
+export type GetConversation = {
+  conversation: string;
+};
+
 export type GetDaemon = Record<string, never>;
 
 export type GetGoal = {
   goal: GoalId;
+};
+
+export type GetLanes = {
+  goal: GoalId;
+};
+
+export type GetTranscript = {
+  goal: GoalId;
+  /** Only this agent's turns. */
+  agent?: AgentId | null;
+  /** The `offset` of the previous part. */
+  offset?: number | null;
+  /** Default: the latest turn that has a transcript. */
+  turn?: TurnId | null;
 };
 
 export type GetTurn = {
@@ -740,6 +880,8 @@ export type GoalSummary = {
   /** Its first 200 bytes. */
   objective: string;
   project: string;
+  /** How many of a supervisor's proposals are open. */
+  proposals: number;
   /** How many gates, blockers and user actions are open. */
   questions: number;
   revision: number;
@@ -770,6 +912,8 @@ export type GoalView = {
   /** Why the last attempt to close failed. */
   acceptance_gap?: Failure | null;
   agents?: Array<AgentView>;
+  /** Where accepted work from the daemon's worktrees goes, and where the closing checks run. */
+  branch?: string | null;
   direction?: string | null;
   /** What is wrong, if the status is `unhealthy`. */
   fault?: string | null;
@@ -778,8 +922,12 @@ export type GoalView = {
   /** The reason given for a `no_followup` that stands. */
   no_followup?: string | null;
   pools?: Array<Pool>;
+  proposals?: Array<Proposal>;
   protected?: Array<string>;
+  setup?: Array<string> | null;
 };
+
+export type Grant = "reassign" | "supersede" | "complete" | "discard" | "steer";
 
 /** What the previous turn reported. */
 export type Handoff = {
@@ -827,6 +975,22 @@ export type Hold = {
 export type Host = {
   argv: Array<string>;
   kind: "command";
+} | {
+  kind: "codex";
+  /** The client's own arguments, such as a model. */
+  args?: Array<string>;
+  /** Default: `codex` or `claude` on the goal's `PATH`. */
+  program?: string | null;
+  /** Run its commands in its sandbox. Default: always for Codex, and for Claude Code if this machine has what that needs. */
+  sandbox?: boolean | null;
+} | {
+  kind: "claude";
+  /** The client's own arguments, such as a model. */
+  args?: Array<string>;
+  /** Default: `codex` or `claude` on the goal's `PATH`. */
+  program?: string | null;
+  /** Run its commands in its sandbox. Default: always for Codex, and for Claude Code if this machine has what that needs. */
+  sandbox?: boolean | null;
 };
 
 export type Initialize = {
@@ -851,8 +1015,31 @@ export type InteractionContract = {
 
 export type InteractionKind = "bounded_delivery" | "replan" | "repair" | "observe" | "user_gate" | "quiet_wait" | "stop";
 
+export type InterruptTurn = {
+  goal: GoalId;
+  agent: AgentId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
 /** The name of a capability, decision, pool or provider account: letters, digits and `._-:/@+`. */
 export type Key = string;
+
+/** One agent at a glance. */
+export type Lane = {
+  agent: AgentId;
+  /** Why it runs or waits. */
+  reason: Reason;
+  turns_without_progress: number;
+  last_failure?: string | null;
+  /** What it holds, or would take next. */
+  todo?: TodoBrief | null;
+};
+
+export type Lanes = {
+  items: Array<Lane>;
+  proposals?: Array<Proposal>;
+};
 
 export type Lease = {
   /** Rises with each turn on the same card. */
@@ -928,6 +1115,11 @@ export type NewGate = {
   options?: Array<string>;
 };
 
+export type NewProposal = {
+  action: PeerAction;
+  reason: string;
+};
+
 /** When and by whom a todo may be done. In an update a list replaces the old one, and `null` clears a field. */
 export type NewTodo = {
   text: string;
@@ -947,11 +1139,13 @@ export type NewTodo = {
   /** Decision keys that the owner must have approved through a gate. */
   requires_decisions?: Array<Key> | null;
   resume_at?: Time | null;
-  /** Globs of the files that the agent is told to keep to. */
+  /** It is a review of this todo: it waits for it, and excludes the agents that worked on it. */
+  reviews?: CardRef | null;
+  /** Globs of the files that it may change. Todos whose scopes overlap are not leased at the same time. */
   write_scopes?: Array<string> | null;
 };
 
-export type NoticeKind = "gate" | "blocker" | "user_action" | "stall" | "idle" | "budget_spent" | "capability_missing" | "probe_failing" | "closed";
+export type NoticeKind = "gate" | "blocker" | "user_action" | "stall" | "idle" | "budget_spent" | "capability_missing" | "probe_failing" | "proposal" | "closed";
 
 /** What the notification command reads on stdin, and what the webhook receives. */
 export type Notification = {
@@ -991,6 +1185,31 @@ export type PauseGoal = {
   idempotency_key?: string | null;
 };
 
+export type PeerAction = {
+  reassign: {
+    to: AgentId;
+    todo: CardId;
+  };
+} | {
+  supersede: {
+    by: NewTodo;
+    todo: CardId;
+  };
+} | {
+  complete: {
+    todo: CardId;
+  };
+} | {
+  discard: {
+    todo: CardId;
+  };
+} | {
+  steer: {
+    agent: AgentId;
+    text: string;
+  };
+};
+
 export type Ping = Record<string, never>;
 
 export type PokeMonitor = {
@@ -1007,6 +1226,8 @@ export type Policy = {
   backoff?: Dur;
   /** The longest check. Default 30m. */
   check_limit?: Dur;
+  /** Once a sandboxed agent has had a turn, the goal's checks run in its sandbox. Default true. */
+  confine_checks?: boolean;
   /** How long the goal may go without a turn before the owner is told; 0 is off. Default 24h. */
   idle_notice?: Dur;
   /** The least time between the end of an agent's turn and its next. Default 0. */
@@ -1031,6 +1252,8 @@ export type PolicyPatch = {
   backoff?: Dur | null;
   /** The longest check. Default 30m. */
   check_limit?: Dur | null;
+  /** Once a sandboxed agent has had a turn, the goal's checks run in its sandbox. Default true. */
+  confine_checks?: boolean | null;
   /** How long the goal may go without a turn before the owner is told; 0 is off. Default 24h. */
   idle_notice?: Dur | null;
   /** The least time between the end of an agent's turn and its next. Default 0. */
@@ -1053,6 +1276,22 @@ export type Pool = {
   pool: Key;
   slots: number;
   taken: number;
+};
+
+export type Proposal = {
+  action: PeerAction;
+  agent: AgentId;
+  id: number;
+  reason: string;
+};
+
+export type Propose = {
+  goal: GoalId;
+  action: PeerAction;
+  agent: AgentId;
+  reason: string;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
 };
 
 /** The model's provider turned the agent away. */
@@ -1091,6 +1330,8 @@ export type Receipt = {
   gates?: Array<NewGate>;
   /** Why the goal needs no more work. */
   no_followup?: string | null;
+  /** From a supervisor. */
+  proposals?: Array<NewProposal>;
   provider_limit?: ProviderLimit | null;
   successors?: Array<NewTodo>;
   summary?: string | null;
@@ -1133,6 +1374,15 @@ export type Renew = {
   idempotency_key?: string | null;
 };
 
+export type Renewed = {
+  /** Rises with each turn on the same card. */
+  epoch: number;
+  expires_at: Time;
+  id: TurnId;
+  /** Steers that have come since the claim. Each is given once. */
+  steer?: Array<string>;
+};
+
 export type ResolveGate = {
   goal: GoalId;
   decision: GateDecision;
@@ -1144,6 +1394,17 @@ export type ResolveGate = {
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
   note?: string | null;
+};
+
+export type ResolveProposal = {
+  goal: GoalId;
+  /** `approve` applies it. */
+  decision: GateDecision;
+  proposal: number;
+  /** For a caller without the owner's key: the agent whose grant covers the action. */
+  agent?: AgentId | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
 };
 
 export type Resume = {
@@ -1247,6 +1508,19 @@ export type Spent = {
 /** Where an open card stands. It is computed, never stored. */
 export type Standing = "leased" | "gated" | "waiting_for_cards" | "waiting_for_time" | "ready" | "dependency_cancelled" | "decision_unasked" | "watching" | "stale" | "with_owner";
 
+export type Steer = {
+  goal: GoalId;
+  agent: AgentId;
+  text: string;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type Steering = {
+  /** Each is given once. */
+  steer?: Array<string>;
+};
+
 /** What came of a turn. A `command` host prints one as its last line. */
 export type SubmitReceipt = {
   outcome: Outcome;
@@ -1263,6 +1537,8 @@ export type SubmitReceipt = {
   idempotency_key?: string | null;
   /** Why the goal needs no more work. */
   no_followup?: string | null;
+  /** From a supervisor. */
+  proposals?: Array<NewProposal>;
   provider_limit?: ProviderLimit | null;
   successors?: Array<NewTodo>;
   summary?: string | null;
@@ -1283,6 +1559,15 @@ export type SupersedeTodo = {
   by: NewTodo;
   reason: string;
   todo: CardId;
+  /** The agent that asks. It needs a grant for a todo that a peer holds or is assigned. */
+  agent?: AgentId | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type TakeSteer = {
+  goal: GoalId;
+  agent: AgentId;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
 };
@@ -1300,6 +1585,15 @@ export type TodoBrief = {
   priority: number;
   /** Shortened if long. The envelope has more of it. */
   text: string;
+};
+
+export type Transcript = {
+  /** Where the next part starts. */
+  offset: number;
+  /** Up to 256 KiB. */
+  text: string;
+  /** Absent if no turn has a transcript. */
+  turn?: TurnId | null;
 };
 
 export type TryCheck = {
@@ -1358,6 +1652,8 @@ export type UpdateGoal = {
   project?: string | null;
   /** Globs, relative to the project directory, of files that only the owner may change. `!` excludes. */
   protected?: Array<string> | null;
+  /** Prepares each new worktree, for instance by installing dependencies. `null` removes it. */
+  setup?: Array<string> | null;
 };
 
 /** When and by whom a todo may be done. In an update a list replaces the old one, and `null` clears a field. */
@@ -1382,8 +1678,10 @@ export type UpdateTodo = {
   /** Decision keys that the owner must have approved through a gate. */
   requires_decisions?: Array<Key> | null;
   resume_at?: Time | null;
+  /** It is a review of this todo: it waits for it, and excludes the agents that worked on it. */
+  reviews?: CardRef | null;
   text?: string | null;
-  /** Globs of the files that the agent is told to keep to. */
+  /** Globs of the files that it may change. Todos whose scopes overlap are not leased at the same time. */
   write_scopes?: Array<string> | null;
 };
 
@@ -1392,6 +1690,15 @@ export type Usage = {
   /** Without cache reads. */
   input_tokens?: number | null;
   output_tokens?: number | null;
+};
+
+export type UseGrant = {
+  goal: GoalId;
+  action: PeerAction;
+  agent: AgentId;
+  reason: string;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
 };
 
 export type UserChannel = {

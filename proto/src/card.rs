@@ -43,7 +43,9 @@ pub struct TodoTerms {
     pub requires_decisions: Patch<Vec<Key>>,
     /// A capacity pool in which a turn on this todo takes a slot.
     pub pool: Patch<Key>,
-    /// Globs of the files that the agent is told to keep to.
+    /// It is a review of this todo: it waits for it, and excludes the agents that worked on it.
+    pub reviews: Patch<CardRef>,
+    /// Globs of the files that it may change. Todos whose scopes overlap are not leased at the same time.
     pub write_scopes: Patch<Vec<String>>,
     /// Must pass, run by the daemon, before `done` is accepted.
     pub check: Patch<Argv>,
@@ -114,6 +116,8 @@ pub struct SupersedeTodo {
     pub todo: CardId,
     pub reason: String,
     pub by: NewTodo,
+    /// The agent that asks. It needs a grant for a todo that a peer holds or is assigned.
+    pub agent: Option<AgentId>,
 }
 
 #[apply(words!)]
@@ -294,6 +298,7 @@ pub struct TodoFacts {
     pub requires_capabilities: Vec<Key>,
     pub requires_decisions: Vec<Key>,
     pub pool: Option<Key>,
+    pub reviews: Option<CardId>,
     pub write_scopes: Vec<String>,
     pub check: Option<Argv>,
     pub leased_by: Option<AgentId>,

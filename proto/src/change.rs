@@ -122,6 +122,44 @@ pub enum What {
         agent: AgentId,
     },
     TurnEnded(Box<TurnReport>),
+    UsageCharged {
+        turn: TurnId,
+        usage: Usage,
+    },
+    Steered {
+        agent: AgentId,
+        text: String,
+    },
+    SteerTaken {
+        agent: AgentId,
+    },
+    ConversationBound {
+        agent: AgentId,
+    },
+    TurnReminded {
+        agent: AgentId,
+    },
+    WorkAccepted {
+        commit: String,
+    },
+    WorkLanded {
+        commit: String,
+        /// The todo for its conflicts, if it could not be merged.
+        conflict: Option<CardId>,
+    },
+    WorktreesRemoved {
+        agents: Vec<AgentId>,
+    },
+    GrantUsed {
+        agent: AgentId,
+        action: PeerAction,
+        reason: String,
+    },
+    Proposed(Box<Proposal>),
+    ProposalResolved {
+        proposal: u64,
+        applied: bool,
+    },
     DirectionStated {
         direction: String,
     },
@@ -171,6 +209,7 @@ pub enum NoticeKind {
     BudgetSpent,
     CapabilityMissing,
     ProbeFailing,
+    Proposal,
     Closed,
 }
 

@@ -12,6 +12,8 @@ pub struct Envelope {
     pub reason: Reason,
     /// What this turn is for.
     pub instruction: String,
+    /// The owner's word for this turn. No other turn is given it.
+    pub steer: Vec<String>,
     pub authority: Authority,
     pub settlement: Settlement,
     pub todo: Option<Assignment>,
@@ -27,6 +29,10 @@ pub struct Envelope {
     pub handoff: Option<Handoff>,
     /// On a replan: the oldest open cards.
     pub plan: Vec<CardBrief>,
+    /// The first few other agents.
+    pub peers: Vec<AgentId>,
+    /// On a supervisor's replan: what each agent is doing.
+    pub lanes: Vec<Lane>,
     pub diagnostics: Vec<Diagnostic>,
 }
 

@@ -1,4 +1,4 @@
-//! Goals and their agents.
+//! Goals.
 
 use std::collections::BTreeMap;
 
@@ -114,6 +114,8 @@ policy! {
     idle_notice: Dur = Dur::hours(24),
     /// The goal's weight when a daemon-wide budget is shared out. Default 1.
     weight: u32 = 1,
+    /// Once a sandboxed agent has had a turn, the goal's checks run in its sandbox. Default true.
+    confine_checks: bool = true,
 }
 
 /// What `createGoal` and `updateGoal` have in common. A list that is given replaces the old one.
@@ -129,6 +131,8 @@ pub struct GoalSettings {
     pub policy: Option<PolicyPatch>,
     /// Slots in each named capacity pool. Pools that are not named keep their size.
     pub pools: Option<BTreeMap<Key, u32>>,
+    /// Prepares each new worktree, for instance by installing dependencies. `null` removes it.
+    pub setup: Patch<Argv>,
     /// The environment of the goal's commands; the daemon's own if none was given. Owner only.
     pub env: Option<Env>,
 }
@@ -196,32 +200,6 @@ pub struct ResumeGoal {
     pub agent: Option<AgentId>,
 }
 
-/// How the daemon runs an agent's turns.
-#[apply(params!)]
-#[serde(tag = "kind")]
-pub enum Host {
-    /// A program that reads an envelope on stdin and prints a receipt as its last line.
-    Command { argv: Argv },
-}
-
-/// A field left out keeps its value if the agent is already registered.
-#[apply(params!)]
-pub struct AddAgent {
-    pub goal: GoalId,
-    pub agent: AgentId,
-    pub capabilities: Option<Vec<Key>>,
-    /// With a host, the daemon runs this agent's turns.
-    pub host: Patch<Host>,
-    /// The provider account that the agent spends, for holds. Default: the agent's name.
-    pub account: Option<Key>,
-}
-
-#[apply(params!)]
-pub struct RemoveAgent {
-    pub goal: GoalId,
-    pub agent: AgentId,
-}
-
 /// The result of a write that has nothing else to say.
 #[apply(wire!)]
 pub struct Written {
@@ -270,6 +248,8 @@ pub struct GoalSummary {
     pub cards: CardCounts,
     /// How many gates, blockers and user actions are open.
     pub questions: u64,
+    /// How many of a supervisor's proposals are open.
+    pub proposals: u64,
 }
 
 #[apply(wire!)]
@@ -278,18 +258,6 @@ pub struct GoalList {
     pub items: Vec<GoalSummary>,
     /// Subscribe from here to miss nothing.
     pub cursor: u64,
-}
-
-#[apply(wire!)]
-pub struct AgentView {
-    pub agent: AgentId,
-    pub capabilities: Vec<Key>,
-    pub host: Option<Host>,
-    pub account: Key,
-    pub paused: bool,
-    pub turn: Option<LiveTurn>,
-    pub last_failure: Option<Failure>,
-    pub decision: Decision,
 }
 
 #[apply(wire!)]
@@ -317,6 +285,9 @@ pub struct GoalView {
     pub budget: Budget,
     pub policy: Policy,
     pub pools: Vec<Pool>,
+    pub setup: Option<Argv>,
+    /// Where accepted work from the daemon's worktrees goes, and where the closing checks run.
+    pub branch: Option<String>,
     /// Within the budget's window.
     pub spent: Spent,
     /// Since the goal began.
@@ -327,6 +298,7 @@ pub struct GoalView {
     pub needs_owner: Vec<Card>,
     /// How many there are in all.
     pub questions: u64,
+    pub proposals: Vec<Proposal>,
     pub direction: Option<String>,
     /// The reason given for a `no_followup` that stands.
     pub no_followup: Option<String>,

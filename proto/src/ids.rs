@@ -90,6 +90,13 @@ name!(
     "a key of up to 128 bytes: a letter or digit, then letters, digits and ._-:/@+"
 );
 
+impl GoalId {
+    /// The git branch that accepted work from the daemon's worktrees reaches.
+    pub fn branch(&self) -> String {
+        format!("loopx/{self}")
+    }
+}
+
 impl From<&AgentId> for Key {
     fn from(agent: &AgentId) -> Self {
         Self(agent.0.clone())

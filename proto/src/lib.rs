@@ -40,6 +40,8 @@ macro_rules! DisplayAsWord {
 }
 use DisplayAsWord;
 
+mod agent;
+mod brief;
 mod card;
 mod change;
 mod daemon;
@@ -53,9 +55,13 @@ mod ids;
 pub mod limits;
 mod method;
 mod monitor;
+mod peers;
+mod prompt;
 mod time;
 mod turn;
 
+pub use agent::*;
+pub use brief::*;
 pub use card::*;
 pub use change::*;
 pub use daemon::*;
@@ -68,6 +74,7 @@ pub use home::*;
 pub use ids::*;
 pub use method::*;
 pub use monitor::*;
+pub use peers::*;
 pub use time::*;
 pub use turn::*;
 

@@ -27,6 +27,9 @@ pub const DEPENDENCIES: usize = 1_000;
 pub const CARDS_PER_CALL: usize = 10_000;
 pub const OPEN_CARDS: usize = 1_000_000;
 pub const AGENTS: usize = 1_024;
+pub const PROPOSALS: usize = 20;
+/// All steers that wait for one agent together. They are never cut from an envelope.
+pub const STEER: usize = 2 << 10;
 pub const PROTECTED_FILES: usize = 100_000;
 
 /// Items in a page of a list.

@@ -93,10 +93,23 @@ methods! {
 
     Write "claim" Claim -> Claimed, "Starts a turn, if the decision admits one.";
     Read "getTurn" GetTurn -> HeldTurn, "The agent's live turn and its envelope.";
-    Write "renew" Renew -> Lease, "Extends a lease by its length, up to the turn limit.";
+    Write "renew" Renew -> Renewed, "Extends a lease by its length, up to the turn limit.";
     Write "release" Release -> Written, "Ends a turn without a receipt.";
     Write "submitReceipt" SubmitReceipt -> Settled, "Reports a turn. The daemon runs its checks first.";
     Once "runTurn" RunTurn -> TurnRun, "Runs one turn with a command as its host. Owner only.";
+
+    Write "steer" Steer -> Written, "Tells an agent something at its next call or turn, once. Owner only.";
+    Write "takeSteer" TakeSteer -> Steering, "The steers that wait for an agent, which then wait no more.";
+    Write "interruptTurn" InterruptTurn -> Written, "Ends an agent's turn without blame, and stops its host. Owner only.";
+    Read "getTranscript" GetTranscript -> Transcript, "A part of what a host printed in a turn.";
+    Write "bindConversation" BindConversation -> Written, "Names the conversation in which an interactive agent lives.";
+    Read "getConversation" GetConversation -> Conversation, "The goal, agent and live turn of a conversation.";
+    Write "continueConversation" ContinueConversation -> Continuation, "For a stop hook: the turn to go on with, if any.";
+
+    Write "useGrant" UseGrant -> Written, "Acts on a peer's work, under the owner's grant.";
+    Read "getLanes" GetLanes -> Lanes, "Each agent at a glance, and the open proposals.";
+    Write "propose" Propose -> Proposal, "Records a supervisor's proposal, which does nothing by itself.";
+    Write "resolveProposal" ResolveProposal -> Written, "Applies or dismisses a proposal. Owner, or an agent with the grant.";
 
     Read "listHistory" ListHistory -> History, "A page of a goal's changes, from the newest back.";
     Read "subscribe" Subscribe -> u64, "Streams committed changes as `change` notifications. Returns the subscription's id.";

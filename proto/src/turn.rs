@@ -72,6 +72,14 @@ pub struct Renew {
     pub turn: TurnId,
 }
 
+#[apply(wire!)]
+pub struct Renewed {
+    #[serde(flatten)]
+    pub lease: Lease,
+    /// Steers that have come since the claim. Each is given once.
+    pub steer: Vec<String>,
+}
+
 #[apply(params!)]
 pub struct Release {
     pub turn: TurnId,
@@ -162,6 +170,8 @@ pub struct Receipt {
     /// What an `observe` turn saw. Equal texts mean no change.
     pub fingerprint: Option<String>,
     pub provider_limit: Option<ProviderLimit>,
+    /// From a supervisor.
+    pub proposals: Vec<NewProposal>,
 }
 
 impl Receipt {
@@ -178,6 +188,7 @@ impl Receipt {
             blocked_on: None,
             fingerprint: None,
             provider_limit: None,
+            proposals: Vec::new(),
         }
     }
 }
@@ -213,6 +224,8 @@ pub enum FailureKind {
     CheckFailed,
     CheckCannotStart,
     ProtectedPathsChanged,
+    /// In a worktree of the daemon's, which has put the files back.
+    OutOfScope,
     /// The todo was held by a gate or a dependency when `done` arrived.
     TodoHeld,
     /// The host ended without a valid receipt.

@@ -22,6 +22,8 @@ pub(crate) struct Sandbox {
     pub(crate) home: PathBuf,
     pub(crate) project: PathBuf,
     pub(crate) daemon: Option<Child>,
+/// Added to the environment of each command.
+pub(crate) env: Vec<(&'static str, String)>,
 }
 
 impl Sandbox {
@@ -30,7 +32,7 @@ impl Sandbox {
         let root = tempfile::Builder::new().prefix("loopx-").tempdir_in(parent.canonicalize().unwrap()).unwrap();
         let (home, project) = (root.path().join("home"), root.path().join("project"));
         fs::create_dir(&project).unwrap();
-        Self { root, home, project, daemon: None }
+        Self { root, home, project, daemon: None, env: Vec::new() }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -41,7 +43,11 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.project).stdin(Stdio::null());
         command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("HOME", self.root.path()).env("TZ", "UTC");
-        command.env("LOOPX_HOME", &self.home).env("LOOPX_NOTIFY__DESKTOP", "false");
+        command
+            .env("LOOPX_HOME", &self.home)
+            .env("LOOPX_NOTIFY__DESKTOP", "false")
+            .env("LOOPX_RUNNER__KEEP_AWAKE", "false");
+command.envs(self.env.iter().cloned());
         command
     }
 

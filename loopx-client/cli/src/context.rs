@@ -53,13 +53,24 @@ impl Exit {
 /// An error of the command line's own, with what to do about it.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub(crate) struct Hinted {
+struct Hinted {
     message: String,
-    pub(crate) hint: String,
+    hint: String,
 }
 
 pub(crate) fn hinted(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
     Hinted { message: message.into(), hint: hint.into() }.into()
+}
+
+/// What can be done about an error, if that is known.
+pub(crate) fn hint_for(error: &anyhow::Error) -> Option<&str> {
+    let own = || Some(error.downcast_ref::<Hinted>()?.hint.as_str());
+    error.downcast_ref().and_then(loopx_client::Error::hint).or_else(own)
+}
+
+/// The conversation of Codex or Claude Code in which this process runs.
+pub(crate) fn conversation() -> Option<String> {
+    ["CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID"].iter().find_map(|name| env::var(name).ok())
 }
 
 pub(crate) struct Context {
@@ -69,8 +80,8 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(globals: Globals) -> anyhow::Result<Self> {
-        let inside_an_agent = [ROLE_VARIABLE, "LOOPX_TURN", "CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID"];
-        let owner = inside_an_agent.iter().all(|name| env::var_os(name).is_none());
+        let owner =
+            conversation().is_none() && [ROLE_VARIABLE, "LOOPX_TURN"].iter().all(|name| env::var_os(name).is_none());
         Ok(Self { globals, client: Client::new(Options { owner, ..Options::from_env("loopx")? }) })
     }
 
@@ -122,6 +133,10 @@ impl Context {
         self.globals.goal.clone().map_or_else(|| variable("LOOPX_GOAL"), |goal| Ok(Some(goal)))
     }
 
+    pub(crate) fn named_agent(&self) -> anyhow::Result<Option<AgentId>> {
+        self.globals.agent.clone().map_or_else(|| variable("LOOPX_AGENT"), |agent| Ok(Some(agent)))
+    }
+
     /// This project's goals that have not ended, or else those that have.
     pub(crate) async fn goals_here(&self) -> anyhow::Result<Vec<GoalSummary>> {
         let mut goals = self.client.call(&ListGoals { project: Some(absolute(Path::new("."))?) }).await?.items;
@@ -154,9 +169,7 @@ impl Context {
     }
 
     pub(crate) async fn goal_and_agent(&self) -> anyhow::Result<(GoalId, AgentId)> {
-        if let Some(agent) =
-            self.globals.agent.clone().map_or_else(|| variable("LOOPX_AGENT"), |agent| Ok(Some(agent)))?
-        {
+        if let Some(agent) = self.named_agent()? {
             return Ok((self.goal().await?, agent));
         }
         let (goal, agents) = match self.named_goal()? {
@@ -204,20 +217,4 @@ pub(crate) fn shell(line: String) -> Argv {
         .ok()
         .filter(|shell| !shell.is_empty() && !shell.ends_with("/nologin") && !shell.ends_with("/false"));
     vec![shell.unwrap_or_else(|| "/bin/sh".to_owned()), "-c".to_owned(), line]
-}
-
-/// A host's command runs in the project directory, so a program that was named from here gets its whole path.
-pub(crate) fn host_command(mut argv: Argv) -> anyhow::Result<Argv> {
-    let program = argv.first_mut().context("the command is empty")?;
-    let runnable = |path: &Path| path.is_file() && nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok();
-    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    if program.contains('/') && runnable(Path::new(program)) {
-        *program = absolute(Path::new(program))?;
-    } else if program.contains('/') || !env::split_paths(&path).any(|directory| runnable(&directory.join(&*program))) {
-        return Err(hinted(
-            format!("{program} is not a program that can be run"),
-            "After `--`, give the program and each argument apart, unquoted. A script needs `chmod +x`.",
-        ));
-    }
-    Ok(argv)
 }

@@ -3,15 +3,18 @@
 mod commands;
 mod context;
 mod demo;
+mod hook;
+mod mcp;
 mod plan;
 mod render;
+mod setup;
 mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::{agent, daemon, doctor, gate, goal, heartbeat, monitor, quota, start, status, todo, turn, watch};
-use context::{Context, Exit, Format, Globals, Hinted};
+use commands::{agent, daemon, doctor, gate, goal, heartbeat, monitor, peer, quota, start, status, todo, turn, watch};
+use context::{Context, Exit, Format, Globals, hint_for};
 
 /// Keeps coding and research agents on one goal for days.
 #[derive(Parser)]
@@ -30,6 +33,8 @@ enum Command {
     StartGoal(Box<start::StartGoal>),
     /// Watch a scripted agent work a goal to closure, in a temporary directory
     Demo(demo::Demo),
+    /// Connect Codex or Claude Code for interactive use: the MCP server, the hooks and a skill
+    Setup(setup::Setup),
 
     /// What needs you, and where each goal stands
     Status,
@@ -62,18 +67,25 @@ enum Command {
     /// Claim, report and run turns
     #[command(subcommand)]
     Turn(turn::TurnCommand),
+    /// Act on a peer's work under a grant, or as a supervisor
+    #[command(subcommand)]
+    Peer(peer::PeerCommand),
     /// Block until an agent has work
     Wait(quota::WaitArgs),
     /// One tick of a host's own timer: the decision, and when to tick next
     Heartbeat(heartbeat::HeartbeatArgs),
     /// Print the prompt for a host's timed automation
     HeartbeatPrompt,
+    /// Serve the tools of an agent to an MCP host, on stdin and stdout
+    Mcp,
+    /// Answer a hook of Codex or Claude Code
+    Hook,
 
     /// Start, stop and inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::DaemonCommand),
-    /// Check the installation, the daemon and the goals
-    Doctor,
+    /// Check the installation, the daemon, the goals and the coding clients
+    Doctor(doctor::Doctor),
     /// Call any method with JSON params
     Rpc(daemon::RpcArgs),
     /// Print a completion script for a shell
@@ -102,7 +114,12 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches_mut(&mut command().get_matches()).unwrap_or_else(|error| error.exit());
     let format = cli.globals.format;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let result = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(cli)));
+    let result = runtime.map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(cli));
+        // The MCP server may still be reading stdin on another thread.
+        runtime.shutdown_background();
+        result
+    });
     ExitCode::from(result.unwrap_or_else(|error| report(&error, format)) as u8)
 }
 
@@ -126,7 +143,11 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::Heartbeat(args) => args.run(cx).await,
         Command::HeartbeatPrompt => heartbeat::prompt(cx).await,
         Command::Daemon(command) => command.run(cx).await,
-        Command::Doctor => doctor::run(cx).await,
+        Command::Doctor(args) => args.run(cx).await,
+        Command::Setup(args) => args.run(cx),
+        Command::Peer(command) => command.run(cx).await,
+        Command::Mcp => mcp::run(cx).await,
+        Command::Hook => hook::run(cx).await,
         Command::Rpc(args) => args.run(cx).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -138,9 +159,8 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
 }
 
 fn report(error: &anyhow::Error, format: Format) -> Exit {
-    let client = error.downcast_ref::<loopx_client::Error>();
-    let code = client.and_then(loopx_client::Error::code);
-    let hint = client.and_then(loopx_client::Error::hint).or_else(|| Some(&error.downcast_ref::<Hinted>()?.hint));
+    let code = error.downcast_ref().and_then(loopx_client::Error::code);
+    let hint = hint_for(error);
     let message = format!("{error:#}");
     if format == Format::Json {
         terminal::print(&serde_json::json!({"error": {"code": code, "message": message, "hint": hint}}).to_string());

@@ -5,12 +5,14 @@
 
 use std::task::Poll;
 
-use loopx_proto::{AgentId, Argv, CardId, Decision, Dur, Host, Key, Outcome, QuotaState, Receipt, Time, TurnId};
+use loopx_proto::{
+    AgentId, Argv, Budget, CardId, Decision, Dur, GatePurpose, Key, Outcome, QuotaState, Receipt, Spent, Time, TurnId,
+};
 
 use crate::{
     Manifest, Result, View,
     decision::Match,
-    state::{Card, Life, Trust, Turn},
+    state::{Card, Cover, Landing, Life, Profile, Sandbox, Trust, Turn},
 };
 
 /// Probes of one goal that run at once.
@@ -35,6 +37,24 @@ pub enum Job {
     Turn(AgentId),
     Verify(Verification),
     Probe(Probe),
+    /// Bring an accepted commit onto the goal's branch.
+    Land(Landing),
+    /// Remove these agents' worktrees. If the goal has `ended`, the branch's too.
+    Tidy {
+        agents: Vec<AgentId>,
+        ended: bool,
+    },
+}
+
+/// Where a verification runs.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Place {
+    /// In a directory that the daemon must leave as it is.
+    Shared,
+    /// In an agent's own worktree, whose changes are held to its todo's write scopes.
+    Worktree { agent: AgentId, write_scopes: Vec<String>, merges: bool },
+    /// On the goal's branch.
+    Branch,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +69,8 @@ pub enum Subject {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Verification {
     pub subject: Subject,
+    pub place: Place,
+    pub sandbox: Option<Sandbox>,
     pub directory: String,
     pub protected: Vec<String>,
     pub baseline: Manifest,
@@ -75,7 +97,13 @@ impl View<'_> {
     pub fn agenda(&self) -> Agenda {
         let (goal, now) = (self.goal, self.outside.now);
         let mut agenda = Agenda::default();
-        if goal.life != Life::Open || goal.is_damaged() {
+        let ended = goal.life != Life::Open;
+        let in_use = |id: &&AgentId| {
+            !ended && (goal.turns.contains_key(id) || goal.agents.get(id).is_some_and(|agent| agent.profile.worktree))
+        };
+        let agents: Vec<_> = goal.worktrees.iter().filter(|id| !in_use(id) && !goal.is_damaged()).cloned().collect();
+        agenda.jobs.extend((!agents.is_empty()).then_some(Job::Tidy { agents, ended }));
+        if ended || goal.is_damaged() {
             return agenda;
         }
         agenda.wake(goal.turns.values().filter(|turn| turn.filed.is_none()).map(|turn| turn.expires_at));
@@ -100,7 +128,11 @@ impl View<'_> {
             agenda.jobs.extend(due.filter_map(|&(due, monitor)| self.probe(monitor, due)).map(Job::Probe));
             agenda.wake(goal.index.probes.range((now + Dur(1), CardId(0))..).next().map(|&(due, _)| due));
         }
-        for (id, _) in goal.agents.iter().filter(|(_, agent)| agent.profile.host.is_some()) {
+        let can_land = !goal.has_gate(&Cover::Global, GatePurpose::CannotStart);
+        agenda.jobs.extend(goal.landings.first().filter(|_| can_land).cloned().map(Job::Land));
+        // A worktree starts from the branch, so that has to hold all accepted work first.
+        let may_start = |profile: &Profile| profile.host.is_some() && (!profile.worktree || goal.landings.is_empty());
+        for (id, _) in goal.agents.iter().filter(|(_, agent)| may_start(&agent.profile)) {
             let Ok(Some(matched)) = self.asker(id, &[]).map(|asker| asker.decide_for_runner()) else { continue };
             if matched.should_run() {
                 agenda.jobs.push(Job::Turn(id.clone()));
@@ -147,40 +179,45 @@ impl View<'_> {
     pub(crate) fn verifications(&self) -> impl Iterator<Item = Verification> {
         let filed = self.goal.turns.iter().filter_map(|(agent, turn)| {
             let receipt = turn.filed.as_ref().filter(|_| self.pause(agent).is_none())?;
-            // What it was filed for may have been removed since. An empty job then concludes it.
-            Some(
-                self.turn_verification(turn, receipt)
-                    .unwrap_or_else(|| self.verification(Subject::Turn(turn.revision), None, Vec::new())),
-            )
+            Some(self.turn_verification(agent, turn, receipt))
         });
-        let closing = self.goal.is_closing() && self.goal_pause().is_none();
+        let closing = self.goal.is_closing() && self.goal_pause().is_none() && self.goal.landings.is_empty();
         filed.chain(closing.then(|| self.closing_verification()).flatten())
     }
 
-    /// What has to be verified before this receipt can be accepted, if anything.
-    pub(crate) fn turn_verification(&self, turn: &Turn, receipt: &Receipt) -> Option<Verification> {
-        let completed =
-            turn.delivers().filter(|_| receipt.outcome == Outcome::Done).and_then(|id| self.goal.cards.get(&id));
-        let check = completed.filter(|card| !self.goal.holds_back(card)).and_then(runnable_command);
-        let needed = check.is_some() || !self.goal.charter.protected.is_empty();
-        needed.then(|| {
-            self.verification(Subject::Turn(turn.revision), turn.workspace.as_ref(), check.into_iter().collect())
-        })
+    /// What has to be verified before this receipt can be accepted.
+    pub(crate) fn turn_verification(&self, agent: &AgentId, turn: &Turn, receipt: &Receipt) -> Verification {
+        let todo = turn.delivers().and_then(|id| self.goal.cards.get(&id));
+        let completed = todo.filter(|card| receipt.outcome == Outcome::Done && !self.goal.holds_back(card));
+        let mut job =
+            self.verification(Subject::Turn(turn.revision), completed.and_then(runnable_command).into_iter().collect());
+        job.directory = turn.workspace.clone().unwrap_or(job.directory);
+        job.sandbox = job.sandbox.map(|last| turn.sandbox.clone().unwrap_or(last));
+        if turn.own_worktree {
+            let terms = todo.and_then(Card::terms);
+            let write_scopes = terms.map(|terms| terms.write_scopes.clone()).unwrap_or_default();
+            let merges = terms.is_some_and(|terms| terms.merges.is_some())
+                && matches!(receipt.outcome, Outcome::Done | Outcome::Progress);
+            job.place = Place::Worktree { agent: agent.clone(), write_scopes, merges };
+        }
+        job
     }
 
     /// What has to be verified before the goal can close, if anything.
     pub(crate) fn closing_verification(&self) -> Option<Verification> {
-        let charter = &self.goal.charter;
-        let checks: Vec<_> = charter.acceptance.iter().filter_map(|criterion| criterion.check.clone()).collect();
-        let needed = !checks.is_empty() || !charter.protected.is_empty();
-        needed.then(|| self.verification(Subject::Closing(self.goal.marks.work), None, checks))
+        let checks = self.goal.charter.acceptance.iter().filter_map(|criterion| criterion.check.clone()).collect();
+        let place = if self.goal.branched { Place::Branch } else { Place::Shared };
+        Some(Verification { place, ..self.verification(Subject::Closing(self.goal.marks.work), checks) })
+            .filter(Verification::is_needed)
     }
 
-    fn verification(&self, subject: Subject, workspace: Option<&String>, checks: Vec<Argv>) -> Verification {
+    fn verification(&self, subject: Subject, checks: Vec<Argv>) -> Verification {
         let charter = &self.goal.charter;
         Verification {
             subject,
-            directory: workspace.unwrap_or(&charter.project.directory).clone(),
+            place: Place::Shared,
+            sandbox: self.goal.sandbox.clone().filter(|_| charter.policy.confine_checks),
+            directory: charter.project.directory.clone(),
             protected: charter.protected.clone(),
             baseline: self.goal.baseline.clone(),
             checks,
@@ -207,8 +244,36 @@ impl View<'_> {
         self.goal.live_turn(turn.revision).is_some_and(|(_, turn)| turn.filed.is_none())
     }
 
-    pub fn host(&self, agent: &AgentId) -> Option<Host> {
-        self.goal.agents.get(agent)?.profile.host.clone()
+    /// The commit whose merge a live turn is to finish.
+    pub fn merge_of(&self, turn: &TurnId) -> Option<String> {
+        self.goal.cards.get(&self.goal.live_turn(turn.revision)?.1.delivers()?)?.terms()?.merges.clone()
+    }
+
+    /// The dollars left in the tighter of the goal's budget and the daemon's.
+    pub fn dollars_left(&self) -> Option<f64> {
+        let left = |budget: &Budget, spent: Spent| Some(budget.cost_usd? - spent.cost_usd.unwrap_or(0.0));
+        let shared = self
+            .shared
+            .budget()
+            .zip(self.shared.spent(self.outside.now))
+            .and_then(|(budget, spent)| left(budget, spent));
+        shared.into_iter().chain(left(&self.goal.charter.budget, self.spent())).reduce(f64::min)
+    }
+
+    pub fn check_limit(&self) -> Dur {
+        self.goal.charter.policy.check_limit
+    }
+}
+
+impl Verification {
+    pub(crate) fn is_needed(&self) -> bool {
+        !self.checks.is_empty()
+            || match self.place {
+                Place::Shared => !self.protected.is_empty(),
+                Place::Worktree { .. } => true,
+                // Nothing reaches the branch that has changed a protected path.
+                Place::Branch => false,
+            }
     }
 }
 

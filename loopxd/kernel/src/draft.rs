@@ -222,6 +222,8 @@ impl<'a> Draft<'a> {
             pool: old.pool.clone(),
             write_scopes: old.write_scopes.clone(),
             check: old.check.clone(),
+            reviews: old.reviews,
+            merges: old.merges.clone(),
             ..Terms::default()
         };
         let mut terms = self.terms(&inherited, by.terms)?;
@@ -263,6 +265,7 @@ impl<'a> Draft<'a> {
                 !old.write_scopes.is_empty()
                     && (new.write_scopes.is_empty() || !subset(&new.write_scopes, &old.write_scopes)),
             ),
+            ("reviews", old.reviews.is_some() && old.reviews != new.reviews),
             ("pool", old.pool.is_some() && old.pool != new.pool),
             ("assignee", routing && old.assignee.is_some() && old.assignee != new.assignee),
             ("resume_at", routing && new.resume_at < old.resume_at),
@@ -293,6 +296,8 @@ impl<'a> Draft<'a> {
             decisions: list(patch.requires_decisions, &base.decisions),
             pool: patch.pool.unwrap_or_else(|| base.pool.clone()),
             write_scopes: list(patch.write_scopes, &base.write_scopes),
+            reviews: base.reviews.filter(|_| patch.reviews.is_none()),
+            merges: base.merges.clone(),
             check: match patch.check.map(|argv| argv.filter(|argv| !argv.is_empty())) {
                 Some(Some(argv))
                     if base.check.as_ref().is_none_or(|old| old.argv != argv || self.author == Actor::Owner) =>
@@ -306,6 +311,12 @@ impl<'a> Draft<'a> {
         if let Some(after) = patch.after {
             (terms.after, terms.cancelled) = Default::default();
             self.wait_for(&mut terms, &after.unwrap_or_default())?;
+        }
+        if let Some(Some(reviewed)) = patch.reviews {
+            self.wait_for(&mut terms, &[reviewed])?;
+            let id = self.heir_of(self.name(reviewed)?)?;
+            terms.reviews = Some(id);
+            self.archive.cards.get(&id).iter().for_each(|closed| terms.exclude(&closed.authors));
         }
         check_sizes(&terms)?;
 
@@ -327,20 +338,24 @@ impl<'a> Draft<'a> {
     pub(crate) fn wait_for(&self, terms: &mut Terms, cards: &[CardRef]) -> Result<()> {
         validate::count("after", cards, limits::DEPENDENCIES)?;
         for &card in cards {
-            let mut id = self.name(card)?;
-            while self.goal.has_retired(id) {
-                let closing = &self.archive.cards.get(&id).ok_or_else(|| self.goal.no_open_card(id))?.closing;
-                if closing.status == CardStatus::Cancelled {
-                    terms.cancelled.push(id);
-                }
-                let Some(heir) = closing.superseded_by else { break };
-                id = heir;
+            let id = self.heir_of(self.name(card)?)?;
+            if self.archive.cards.get(&id).is_some_and(|closed| closed.closing.status == CardStatus::Cancelled) {
+                terms.cancelled.push(id);
             }
             terms.after.push(id);
         }
         terms.after = sorted(terms.after.drain(..));
         terms.cancelled = sorted(terms.cancelled.drain(..));
         check_sizes(terms)
+    }
+
+    fn heir_of(&self, mut id: CardId) -> Result<CardId> {
+        while self.goal.has_retired(id) {
+            let closed = self.archive.cards.get(&id).ok_or_else(|| self.goal.no_open_card(id))?;
+            let Some(heir) = closed.closing.superseded_by else { break };
+            id = heir;
+        }
+        Ok(id)
     }
 
     fn name(&self, card: CardRef) -> Result<CardId> {
@@ -406,7 +421,7 @@ impl<'a> Draft<'a> {
 
 /// The cards that these terms name, for [`crate::Lookups`].
 pub(crate) fn named_in(terms: &TodoTerms) -> impl Iterator<Item = CardId> {
-    terms.after.iter().flatten().flatten().filter_map(|card| card.id())
+    terms.after.iter().flatten().flatten().chain(terms.reviews.iter().flatten()).filter_map(|card| card.id())
 }
 
 pub(crate) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
@@ -420,7 +435,7 @@ fn subset<T: PartialEq>(part: &[T], whole: &[T]) -> bool {
     part.iter().all(|item| whole.contains(item))
 }
 
-fn todo_terms(card: &Card) -> Result<&Terms> {
+pub(crate) fn todo_terms(card: &Card) -> Result<&Terms> {
     card.terms().ok_or_else(|| Refusal::invalid(format!("{} is a {}, not a todo", card.id, card.spec.class())))
 }
 

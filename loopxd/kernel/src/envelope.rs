@@ -15,11 +15,15 @@ use crate::{
 };
 
 const PLAN_SHOWN: usize = 20;
+const PEERS_SHOWN: usize = 8;
 /// Notes that an agent has seen already, and is shown again.
 const OLD_NOTES_SHOWN: usize = 3;
 
 const MAY: &str = "Work in the workspace. Add todos, gates, blockers and monitors; reword or supersede todos (superseding your own ends the turn).";
 const MAY_NOT: &str = "Resolve a gate, loosen a check or other restriction, change protected paths, or write outside write_scopes if any are set.";
+
+const SUPERVISE: &str = " You are the supervisor: you may also give `proposals`, each with a reason and an action: \
+    {steer: {agent, text}}, {reassign: {todo, to}} or {discard: {todo}}.";
 
 impl View<'_> {
     pub fn held_turn(&self, agent: &AgentId) -> Result<HeldTurn> {
@@ -35,6 +39,7 @@ impl View<'_> {
         let card = turn.card.and_then(|id| goal.cards.get(&id));
         let past = card.and_then(|card| card.past.as_ref());
         let replans = turn.route == Route::Replan;
+        let supervises = replans && goal.agents[agent].profile.supervisor;
         let lease = goal.lease(turn);
         let own_failure = goal.agents[agent].last_failure.as_ref().filter(|_| card.is_none());
         let failures = match turn.reason {
@@ -49,7 +54,8 @@ impl View<'_> {
             agent: agent.clone(),
             route: turn.route,
             reason: turn.reason,
-            instruction: instruction(turn.reason).to_owned(),
+            instruction: instruction(turn.reason).to_owned() + if supervises { SUPERVISE } else { "" },
+            steer: turn.steers.clone(),
             authority: Authority {
                 workspace: turn.workspace.as_ref().unwrap_or(&charter.project.directory).clone(),
                 write_scopes: card.and_then(Card::terms).map(|terms| terms.write_scopes.clone()).unwrap_or_default(),
@@ -85,6 +91,8 @@ impl View<'_> {
             observation: observation.map(|observation| (**observation).clone()),
             handoff: past.and_then(|past| past.handoff.as_ref()).or(goal.handoff.as_ref()).cloned(),
             plan: goal.briefs(goal.cards.keys().copied().take(if replans { PLAN_SHOWN } else { 0 }), 100),
+            peers: goal.agents.keys().filter(|peer| *peer != agent).take(PEERS_SHOWN).cloned().collect(),
+            lanes: if supervises { self.lanes().items } else { Vec::new() },
             diagnostics: Vec::new(),
         }
     }
@@ -168,7 +176,7 @@ fn receipt_form(route: Route) -> &'static str {
             "{outcome: done|failed, fingerprint: a short text that is the same whenever nothing has changed, usage?}"
         }
         _ => {
-            "{outcome: done|blocked|failed, summary, successors?: [{text}], gates?: [{question, scope}], \
+            "{outcome: done|blocked|failed, summary, successors?: [{text, after?: [\"#1\"], reviews?: \"#1\"}], gates?: [{question, scope}], \
              blocked_on?: {gate|blocker}, direction?, no_followup?: why the goal needs no more, usage?}"
         }
     }
@@ -178,12 +186,14 @@ fn receipt_form(route: Route) -> &'static str {
 type Part = (&'static str, usize, fn(&mut Envelope, Cut) -> bool);
 
 /// Least important first.
-const PARTS: [Part; 12] = [
+const PARTS: [Part; 14] = [
+    ("peers", 100, |e, cut| cut.list(&mut e.peers)),
     ("plan", 400, |e, cut| cut.list(&mut e.plan)),
     ("handoff", 400, |e, cut| {
         cut.inside(&mut e.handoff, |handoff| cut.list(&mut handoff.evidence) || cut.optional(&mut handoff.summary))
     }),
     ("protected", 300, |e, cut| cut.list(&mut e.protected)),
+    ("lanes", 1_000, |e, cut| cut.list(&mut e.lanes)),
     ("direction", 400, |e, cut| cut.optional(&mut e.direction)),
     ("acceptance", 600, |e, cut| cut.list(&mut e.acceptance)),
     ("objective", 1_000, |e, cut| cut.optional(&mut e.objective)),

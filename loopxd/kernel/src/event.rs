@@ -1,8 +1,10 @@
 //! What the log stores. Folding a stream's records, in order, gives its state.
 
-use loopx_proto::{Actor, AgentId, Budget, CardId, Dur, Failure, Key, NoticeKind, Receipt, Time, TurnId};
+use loopx_proto::{
+    Actor, AgentId, Budget, CardId, Dur, Failure, Key, NoticeKind, PeerAction, Proposal, Receipt, Time, TurnId, Usage,
+};
 
-use crate::state::{Beat, Charter, Closing, Digest, EndedTurn, Manifest, Profile, Spec, Spend, Terms, Turn};
+use crate::state::{Beat, Charter, Closing, Digest, EndedTurn, Landing, Manifest, Profile, Spec, Spend, Terms, Turn};
 
 /// The version of records, snapshots and the archive. It is stored with each, apart from the protocol's.
 pub const FORMAT: u32 = 1;
@@ -100,9 +102,48 @@ pub enum Event {
         receipt: Box<Receipt>,
     },
     TurnEnded(Box<EndedTurn>),
+    /// A host that was stopped has said what it had used.
+    UsageCharged {
+        turn: TurnId,
+        usage: Usage,
+    },
     DirectionStated(String),
     NoFollowup(String),
     AcceptanceFailed(Failure),
+
+    Steered {
+        agent: AgentId,
+        text: String,
+    },
+    SteerTaken {
+        agent: AgentId,
+    },
+    ConversationBound {
+        agent: AgentId,
+        conversation: String,
+    },
+    TurnReminded {
+        agent: AgentId,
+    },
+
+    WorkAccepted(Landing),
+    WorkLanded {
+        commit: String,
+        conflict: Option<CardId>,
+    },
+    WorktreesRemoved {
+        agents: Vec<AgentId>,
+    },
+    GrantUsed {
+        agent: AgentId,
+        action: Box<PeerAction>,
+        reason: String,
+    },
+    Proposed(Box<Proposal>),
+    ProposalResolved {
+        id: u64,
+        applied: bool,
+    },
 
     Heartbeat {
         agent: AgentId,

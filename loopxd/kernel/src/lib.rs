@@ -35,14 +35,16 @@ mod tx;
 mod validate;
 mod view;
 
-pub use agenda::{Agenda, Job, Probe, Subject, Verification};
+pub use agenda::{Agenda, Job, Place, Probe, Subject, Verification};
 pub use commands::{
-    Admit, Amend, Answer, Create, Finding, HostFailure, HostFault, Interrupt, Probed, Restart, SharedCommand, Tick,
-    Verified,
+    Admit, Amend, Answer, Charge, Create, Finding, HostFailure, HostFault, Interrupt, Landed, Merge, Probed, Register,
+    Restart, SharedCommand, Tick, Tidied, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
 pub use kernel::{Executed, Kernel, Outside, View};
-pub use state::{ClosedCard, Digest, EndedTurn, Goal, Manifest, Project, Retired, Shared, Stream};
+pub use state::{
+    ClosedCard, Digest, EndedTurn, Goal, Landing, Manifest, Profile, Project, Retired, Sandbox, Shared, Stream,
+};
 pub use text::{shorten, tail};
 pub use tx::{Archive, Command, Lookups, Tx};
 

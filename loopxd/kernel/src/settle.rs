@@ -23,7 +23,10 @@ impl Tx<'_> {
                 self.ask_to_start();
                 self.apply_brakes();
                 self.give_notices();
-            } else if self.view().closing_verification().is_none() && self.outside.project_present {
+            } else if self.view().closing_verification().is_none()
+                && self.goal().landings.is_empty()
+                && self.outside.project_present
+            {
                 self.close_goal();
             }
         }
@@ -172,7 +175,7 @@ fn start_question(goal: &Goal) -> String {
         format!("Policy: {}", serde_json::to_string(&charter.policy).unwrap_or_default()),
     ];
     let checks = charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
-    lines.extend(checks.map(|check| format!("The daemon will run: {}", text::argv(check))));
+    lines.extend(checks.chain(&charter.setup).map(|check| format!("The daemon will run: {}", text::argv(check))));
     lines.push(format!("Objective: {}", text::shorten(&charter.objective, 2_000)));
     lines.join("\n")
 }

@@ -99,7 +99,7 @@ impl Engine {
         match &outcome {
             Ok(()) => {
                 self.state.feed.publish(changes);
-                deleted.iter().for_each(|goal| self.environments.remove(goal));
+                deleted.iter().for_each(|goal| self.files.forget(goal));
             }
             Err(refusal) => {
                 tracing::error!("{refusal}");
@@ -116,7 +116,7 @@ impl Engine {
         let rows = mem::take(&mut self.batch.rows);
         // Before the commit, so that no command of a goal ever runs without its environment.
         for (goal, env) in mem::take(&mut self.batch.environments) {
-            self.environments.save(&goal, &env)?;
+            self.files.save_env(&goal, &env)?;
         }
         self.store.commit(rows).await
     }

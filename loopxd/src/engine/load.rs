@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use super::{Agendas, Batch, Engine, Feed, Handle, State, Watches, handle::Write};
 use crate::{
     clock::{self, Clock},
-    environments::Environments,
+    goal_files::GoalFiles,
     store::{self, Loaded, SHARED_STREAM, Store},
 };
 
@@ -24,7 +24,7 @@ impl Engine {
     pub(crate) async fn load(
         store: Store,
         source: clock::Source,
-        environments: Environments,
+        files: GoalFiles,
     ) -> anyhow::Result<(Self, Handle, Agendas)> {
         let (sender, inputs) = mpsc::channel(QUEUE);
         let (jobs, agendas) = mpsc::unbounded_channel();
@@ -34,7 +34,7 @@ impl Engine {
         let mut engine = Self {
             state: State { kernel: Kernel::default(), now: clock.now(), cursor, feed: Feed::default() },
             store,
-            environments,
+            files,
             clock,
             inputs,
             batch: Batch::default(),

@@ -23,7 +23,7 @@ use watch::Watches;
 
 use crate::{
     clock::{Clock, Now},
-    environments::Environments,
+    goal_files::GoalFiles,
     store::{Request, Store},
 };
 
@@ -38,7 +38,7 @@ pub(crate) type Agendas = mpsc::UnboundedReceiver<(GoalId, Vec<Job>)>;
 pub(crate) struct Engine {
     state: State,
     store: Store,
-    environments: Environments,
+    files: GoalFiles,
     clock: Clock,
     inputs: mpsc::Receiver<Input>,
     batch: Batch,

@@ -74,7 +74,7 @@ fn watch(mut lifeline: &UnixStream) -> io::Result<End> {
     }
     thread::spawn(move || {
         if orders.read_line(&mut String::new()).is_ok_and(|read| read > 0) {
-            let _ = killpg(group, Signal::SIGTERM);
+            let _ = killpg(group, if spec.interrupts { Signal::SIGINT } else { Signal::SIGTERM });
             let _ = orders.get_ref().set_read_timeout(Some(GRACE)).map(|()| orders.read_line(&mut String::new()));
         }
         let _ = (killpg(group, Signal::SIGKILL), kill(group, Signal::SIGKILL));

@@ -35,7 +35,7 @@ const DRAIN: Duration = Duration::from_secs(1);
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
-#[derive(Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Spec {
     pub(crate) argv: Argv,
     pub(crate) directory: String,
@@ -46,7 +46,18 @@ pub(crate) struct Spec {
     pub(crate) input: String,
     /// Send stderr to stdout, so that the two keep their order.
     pub(crate) merge_output: bool,
+    /// Ask it to stop with SIGINT instead of SIGTERM. A coding client then still says what it has used.
+    pub(crate) interrupts: bool,
 }
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stream {
+    Out,
+    Err,
+}
+
+/// Is shown all output as it comes.
+pub(crate) type Tap<'a> = dyn Fn(Stream, &[u8]) + Sync + 'a;
 
 pub(crate) struct Limits {
     pub(crate) time: Dur,
@@ -94,11 +105,15 @@ impl Ran {
 
 /// Runs a command to its end, to a limit, or until `stop`. If this future is dropped the command is killed.
 pub(crate) async fn run(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>) -> Ran {
-    let _counted = Counted::new();
-    supervise(spec, limits, stop).await.unwrap_or_else(Ran::cannot_start)
+    run_with(spec, limits, stop, &|_, _| {}).await
 }
 
-async fn supervise(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>) -> io::Result<Ran> {
+pub(crate) async fn run_with(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>, tap: &Tap<'_>) -> Ran {
+    let _counted = Counted::new();
+    supervise(spec, limits, stop, tap).await.unwrap_or_else(Ran::cannot_start)
+}
+
+async fn supervise(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>, tap: &Tap<'_>) -> io::Result<Ran> {
     // The guard's stdin is its lifeline: when our end closes, for whatever reason, it kills the child.
     let (lifeline, far_end) = std::os::unix::net::UnixStream::pair()?;
     lifeline.set_nonblocking(true)?;
@@ -118,7 +133,10 @@ async fn supervise(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>) 
     let end = {
         let mut output = std::pin::pin!(futures_util::future::maybe_done(async {
             let (out, err) = (guard.stdout.take(), guard.stderr.take());
-            tokio::join!(stdout.fill(out, limits.flood, &flooded), stderr.fill(err, limits.flood, &flooded))
+            tokio::join!(
+                stdout.fill(out, limits.flood, &flooded, |bytes| tap(Stream::Out, bytes)),
+                stderr.fill(err, limits.flood, &flooded, |bytes| tap(Stream::Err, bytes))
+            )
         }));
         let enforce = async {
             cut_short = Some(tokio::select! {
@@ -174,10 +192,17 @@ impl Tail {
         Self { bytes: VecDeque::new(), keep, total: 0 }
     }
 
-    async fn fill(&mut self, stream: Option<impl AsyncRead + Unpin>, flood: u64, flooded: &Notify) {
+    async fn fill(
+        &mut self,
+        stream: Option<impl AsyncRead + Unpin>,
+        flood: u64,
+        flooded: &Notify,
+        tap: impl Fn(&[u8]),
+    ) {
         let Some(mut stream) = stream else { return };
         let mut buffer = vec![0; 16 << 10];
         while let Ok(read @ 1..) = stream.read(&mut buffer).await {
+            tap(&buffer[..read]);
             self.bytes.extend(&buffer[..read]);
             self.bytes.drain(..self.bytes.len().saturating_sub(self.keep));
             self.total += read as u64;
@@ -231,7 +256,12 @@ pub(crate) fn is_executable(path: &std::path::Path) -> bool {
 
 /// Whether a child with this environment, or else the daemon's, would find a program.
 pub(crate) fn on_path(program: &str, env: Option<&Env>) -> bool {
-    let path = env.map_or_else(|| std::env::var("PATH").ok(), |env| env.get("PATH").cloned());
+    let path = variable("PATH", env);
     std::env::split_paths(path.as_deref().unwrap_or("/usr/bin:/bin"))
         .any(|directory| is_executable(&directory.join(program)))
+}
+
+/// A variable of this environment, or else of the daemon's.
+pub(crate) fn variable(name: &str, env: Option<&Env>) -> Option<String> {
+    env.map_or_else(|| std::env::var(name).ok(), |env| env.get(name).cloned())
 }

@@ -1,9 +1,9 @@
-//! Methods on goals and their agents.
+//! Methods on goals.
 
 use loopx_kernel::{Amend, Create};
 use loopx_proto::{
-    AddAgent, CancelGoal, CreateGoal, DeleteGoal, GetGoal, GoalCreated, GoalList, History, ListGoals, ListHistory,
-    PauseGoal, RemoveAgent, ResumeGoal, TryCheck, UpdateGoal, Written,
+    CancelGoal, CreateGoal, DeleteGoal, GetGoal, GoalCreated, GoalList, History, ListGoals, ListHistory, PauseGoal,
+    ResumeGoal, TryCheck, UpdateGoal, Written,
 };
 
 use super::{
@@ -17,11 +17,10 @@ pub(super) fn register(methods: &mut Registry) {
     methods.on(create_goal);
     methods.on(update_goal);
     methods.command::<CancelGoal>();
-    methods.command::<DeleteGoal>();
+    methods.on(delete_goal);
     methods.command::<PauseGoal>();
     methods.command::<ResumeGoal>();
-    methods.command::<AddAgent>();
-    methods.command::<RemoveAgent>();
+
     methods.on(list_goals);
     methods.on(|params: GetGoal, call| {
         call.service.engine.look(move |state| Ok(state.view(&params.goal)?.overview(state.cursor)))
@@ -55,6 +54,17 @@ async fn update_goal(params: UpdateGoal, call: Call) -> Result<Written> {
     let baseline = call.prepare(rescan).await?;
     let caller = Caller { env: params.settings.env.clone(), ..call.caller() };
     call.service.engine.write(Amend { params, project, baseline }, caller).await
+}
+
+async fn delete_goal(params: DeleteGoal, call: Call) -> Result<Written> {
+    let (engine, goal) = (&call.service.engine, params.goal.clone());
+    let project = engine.read(goal.clone(), |view| Ok(view.goal.project().directory.clone()));
+    let deleted = engine.write(params, call.caller());
+    let (project, deleted) = (project.await, deleted.await?);
+    if let Ok(project) = project {
+        call.service.runner.remove_all_worktrees(&goal, &project).await;
+    }
+    Ok(deleted)
 }
 
 async fn list_goals(params: ListGoals, call: Call) -> Result<GoalList> {

@@ -1,5 +1,6 @@
 //! JSON-RPC: framing in `connection`, a call's context in `call`, and what each method does in the rest.
 
+mod agents;
 mod call;
 mod cards;
 mod connection;
@@ -41,6 +42,7 @@ impl Server {
         let mut registry = Registry::new(service);
         daemon::register(&mut registry);
         goals::register(&mut registry);
+        agents::register(&mut registry);
         cards::register(&mut registry);
         turns::register(&mut registry);
         subscribe::register(&mut registry);

@@ -53,11 +53,14 @@ async fn claim(mut params: Claim, call: Call) -> Result<Claimed> {
         let project = call.prepare(engine.read(params.goal.clone(), |view| Ok(view.goal.project().clone()))).await?;
         params.workspace = Some(place.workspace_in(&project)?);
     }
-    engine.write(Admit { params, supervised: false }, call.caller()).await
+    let worktree_of =
+        params.workspace.as_ref().and_then(|path| call.service.runner.files.worktree_of(&params.goal, path));
+    engine.write(Admit { worktree_of, ..Admit::external(params) }, call.caller()).await
 }
 
-async fn submit_receipt(params: SubmitReceipt, call: Call) -> Result<Settled> {
+async fn submit_receipt(mut params: SubmitReceipt, call: Call) -> Result<Settled> {
     let engine = &call.service.engine;
+    call.prepare(call.service.runner.vet_evidence(&params.turn.goal, &mut params.receipt)).await?;
     let first = engine.write(params.clone(), call.caller()).await?;
     if first.status != ReceiptStatus::Checking {
         return Ok(first);

@@ -1,15 +1,16 @@
-//! Verification: the protected paths, then the checks, then the protected paths again.
+//! Verification: what the turn changed, and then its checks.
 
 use std::path::Path;
 
-use loopx_kernel::{Finding, Verification, Verified, tail};
+use loopx_kernel::{Finding, Place, Verification, Verified, tail};
 use loopx_proto::{CheckResult, CheckStatus, Dur, GoalId, Refusal, TryCheck, limits};
 use tokio_util::sync::CancellationToken;
 
-use super::Runner;
+use super::{Runner, confine, worktrees};
 use crate::{
     process::{self, End, Limits, Ran, Spec},
     protected,
+    worktree::{BRANCH_WORKTREE, Worktree},
 };
 
 impl Runner {
@@ -19,36 +20,60 @@ impl Runner {
         job: &Verification,
         stop: &CancellationToken,
     ) -> Result<(), Refusal> {
-        let finding = self.examine(goal, job, stop).await;
+        let finding = self.examine(goal, job, stop).await.unwrap_or_else(|cause| Some(Finding::Unusable(cause)));
         match finding.filter(|_| !stop.is_cancelled()) {
             Some(finding) => self.report(Verified { goal: goal.clone(), job: job.clone(), finding }, stop).await,
             None => Ok(()),
         }
     }
 
-    async fn examine(&self, goal: &GoalId, job: &Verification, stop: &CancellationToken) -> Option<Finding> {
-        if let Some(tampered) = tampering(job).await {
-            return Some(tampered);
+    /// `None` if it was stopped. An error is why its workspace cannot be used.
+    async fn examine(
+        &self,
+        goal: &GoalId,
+        job: &Verification,
+        stop: &CancellationToken,
+    ) -> Result<Option<Finding>, String> {
+        let name = match &job.place {
+            Place::Shared => None,
+            Place::Worktree { agent, .. } => Some(agent.as_str()),
+            Place::Branch => Some(BRANCH_WORKTREE),
+        };
+        let mut worktree = None;
+        if let Some(name) = name {
+            let project = self.project_of(goal).await.map_err(|refusal| refusal.message)?;
+            worktree = Some(self.worktree(goal, name, &project).await?);
         }
-        if job.checks.is_empty() {
-            return Some(Finding::Passed);
+        let before = match (&job.place, &worktree) {
+            (Place::Worktree { write_scopes, merges, .. }, Some(own)) => {
+                worktrees::inspect(own, job, write_scopes, *merges).await?
+            }
+            (_, Some(branch)) => {
+                self.get_ready(branch, stop.cancelled()).await?;
+                branch.reset_to_branch().await.map(|()| Finding::Passed(None))?
+            }
+            (_, None) => compare(job).await,
+        };
+        if job.checks.is_empty() || !matches!(before, Finding::Passed(_)) {
+            return Ok(Some(before));
         }
-        let _slot = stop.run_until_cancelled(self.checks.acquire()).await?;
+
+        let Some(_slot) = stop.run_until_cancelled(self.checks.acquire()).await else { return Ok(None) };
+        let directory = worktree.as_ref().map_or_else(|| job.directory.clone(), Worktree::workspace);
         for (index, argv) in job.checks.iter().enumerate() {
-            let result = match self.spec_for(goal, argv.clone(), job.directory.clone()) {
-                Ok(spec) => result(check(spec, job.limit, stop).await),
-                Err(cause) => result(Ran::cannot_start(cause)),
-            };
+            let spec = self.spec_for(goal, argv.clone(), directory.clone())?;
+            let wrapper = job.sandbox.as_ref().map(|sandbox| confine::wrapper(sandbox, &spec, self.files.home()));
+            let result = result(check(spec, &wrapper.unwrap_or_default(), job.limit, stop).await);
             if result.status != CheckStatus::Passed {
-                return Some(Finding::Check(index, result));
+                return Ok(Some(Finding::Check(index, result)));
             }
         }
-        // A check runs code that the agent wrote.
-        Some(tampering(job).await.unwrap_or(Finding::Passed))
+        // A check runs code that the agent wrote. In a worktree, what that changes is never committed.
+        Ok(Some(if worktree.is_some() { before } else { compare(job).await }))
     }
 
     pub(crate) async fn try_check(&self, params: TryCheck, stop: &CancellationToken) -> CheckResult {
-        let ran = check(self.spec(params.check, params.project, params.env), params.timeout, stop).await;
+        let ran = check(self.spec(params.check, params.project, params.env), &[], params.timeout, stop).await;
         // No agent has had a turn yet, so a command that is missing anywhere in the line is more likely a typo.
         let end = if ran.end == End::Exited(127) {
             End::CannotStart(tail(ran.stdout.trim(), 300).to_owned())
@@ -59,22 +84,36 @@ impl Runner {
     }
 }
 
-async fn tampering(job: &Verification) -> Option<Finding> {
+async fn compare(job: &Verification) -> Finding {
     let differences = match protected::scan(job.directory.clone(), job.protected.clone()).await {
         Ok(now) => job.baseline.differences(&now),
         Err(refusal) => vec![refusal.message],
     };
-    (!differences.is_empty()).then_some(Finding::Tampered(differences))
+    if differences.is_empty() { Finding::Passed(None) } else { Finding::Tampered(differences) }
 }
 
-async fn check(spec: Spec, time: Dur, stop: &CancellationToken) -> Ran {
-    let spec = Spec { merge_output: true, ..spec };
-    let mut ran =
-        process::run(&spec, Limits { time, flood: u64::MAX, keep: limits::OUTPUT_TAIL }, stop.cancelled()).await;
-    if let (End::Exited(126 | 127), Some(program)) = (&ran.end, missing_program(&spec)) {
-        ran.end = End::CannotStart(format!("{program} is not a command that can be run"));
+/// `wrapper` is the sandbox's command, or empty.
+async fn check(spec: Spec, wrapper: &[String], time: Dur, stop: &CancellationToken) -> Ran {
+    let wrapped = Spec { argv: [wrapper, &spec.argv].concat(), merge_output: true, ..spec.clone() };
+    let ran =
+        process::run(&wrapped, Limits { time, flood: u64::MAX, keep: limits::OUTPUT_TAIL }, stop.cancelled()).await;
+    let missing = |program| Some(format!("{program} is not a command that can be run"));
+    let cause = match (&ran.end, missing_program(&spec)) {
+        (End::Exited(126 | 127), Some(program)) => missing(program),
+        // A sandbox that starts and then cannot run the check exits as if the check had failed.
+        (End::Exited(1..), _) if !wrapper.is_empty() && !can_run(&spec.argv[0], &spec) => missing(&spec.argv[0]),
+        (End::Exited(1..), _) if !wrapper.is_empty() => confine::fault(wrapper, &spec).await,
+        _ => None,
+    };
+    Ran { end: cause.map_or(ran.end, End::CannotStart), ..ran }
+}
+
+fn can_run(program: &str, spec: &Spec) -> bool {
+    if program.contains('/') {
+        process::is_executable(&Path::new(&spec.directory).join(program))
+    } else {
+        process::on_path(program, spec.env.as_ref())
     }
-    ran
 }
 
 fn result(ran: Ran) -> CheckResult {
@@ -100,11 +139,5 @@ fn missing_program(spec: &Spec) -> Option<&str> {
     let plain = program.chars().all(|c| c.is_alphanumeric() || "._-+/".contains(c));
     let builtin =
         ["cd", "set", "export", "source", ".", "exec", "exit", "if", "for", "while", "case"].contains(&program);
-    let directory = Path::new(&spec.directory);
-    let found = if program.contains('/') {
-        process::is_executable(&directory.join(program))
-    } else {
-        process::on_path(program, spec.env.as_ref())
-    };
-    (plain && !builtin && !found).then_some(program)
+    (plain && !builtin && !can_run(program, spec)).then_some(program)
 }

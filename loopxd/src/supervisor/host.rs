@@ -1,103 +1,258 @@
-//! One supervised turn: claim, run the host with the envelope on stdin, and hand in its last line as the receipt.
+//! One supervised turn: claim, get the workspace ready, run the host, and hand in what it said as the receipt.
 
-use loopx_kernel::{Admit, HostFailure, HostFault, Interrupt, tail};
+use std::{sync::Mutex, time::Duration};
+
+use loopx_kernel::{Admit, Charge, HostFailure, HostFault, Interrupt, shorten, tail};
 use loopx_proto::{
-    Actor, Argv, Claim, Dur, Env, Envelope, ErrorCode, Host, Receipt, Refusal, SubmitReceipt, TurnId, Usage, decode,
-    limits,
+    Actor, Argv, Claim, Dur, Env, Envelope, ErrorCode, Host, Outcome, Receipt, Refusal, SubmitReceipt, TurnId, Usage,
+    decode, limits,
 };
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Runner;
-use crate::process::{self, End, Limits, Ran};
+use crate::{
+    process::{self, End, Limits, Ran, Spec, Stream, Tap},
+    transcript,
+    worktree::Worktree,
+};
 
 /// The kernel's expiry ends a host. This much later the runner does, in case the store could not record that.
 const OVERRUN: Dur = Dur::seconds(5);
+
+/// What came of running a host.
+pub(super) struct Report {
+    pub(super) said: Said,
+    /// It replaces any that the receipt gives.
+    pub(super) usage: Option<Usage>,
+    /// For the next envelope, if there is no valid receipt.
+    pub(super) output: Option<String>,
+}
+
+pub(super) enum Said {
+    /// Not yet checked.
+    Receipt(Value),
+    Nothing(HostFault, String),
+    Stopped,
+}
+
+/// A turn while its host runs.
+pub(super) struct Stint<'a> {
+    pub(super) envelope: &'a Envelope,
+    pub(super) in_worktree: bool,
+    runner: &'a Runner,
+    stop: &'a CancellationToken,
+    transcript: Mutex<transcript::Writer>,
+}
+
+impl Stint<'_> {
+    pub(super) fn transcribe(&self, bytes: &[u8]) {
+        self.transcript.lock().iter_mut().for_each(|transcript| transcript.write(bytes));
+    }
+
+    /// Returns when the turn has ended or reported, or the daemon is stopping.
+    async fn over(&self) {
+        let turn = self.envelope.turn.id.clone();
+        self.stop
+            .run_until_cancelled(self.runner.engine.until(turn.goal.clone(), move |view| !view.is_running(&turn)))
+            .await;
+    }
+
+    /// `keep` is how much of the end of stdout is wanted.
+    pub(super) async fn run(&self, spec: &Spec, keep: usize, tap: &Tap<'_>) -> Ran {
+        let time = (self.envelope.turn.expires_at + OVERRUN).since(jiff::Timestamp::now().into());
+        process::run_with(spec, Limits { time, flood: self.runner.output_limit, keep }, self.over(), tap).await
+    }
+}
 
 impl Runner {
     /// Runs `command`, or else the agent's own host. Returns the turn, if one was admitted.
     pub(crate) async fn run_turn(
         &self,
-        claim: Claim,
+        mut claim: Claim,
         command: Option<(Argv, Option<Env>)>,
         stop: &CancellationToken,
     ) -> Result<Option<TurnId>, Refusal> {
         let Some(_slot) = stop.run_until_cancelled(self.turns.acquire()).await else { return Ok(None) };
-        let agent = claim.agent.clone();
-        let (argv, env) = match command {
-            Some(command) => command,
-            None => match self.engine.read(claim.goal.clone(), move |view| Ok(view.host(&agent))).await? {
-                Some(Host::Command { argv }) => (argv, None),
-                None => return Ok(None),
-            },
-        };
-        let claimed = self.engine.write(Admit { params: claim, supervised: true }, Actor::Daemon).await?;
-        let Some(envelope) = claimed.turn_envelope else { return Ok(None) };
-        let turn = envelope.turn.id.clone();
+        let (goal, agent) = (claim.goal.clone(), claim.agent.clone());
+        let about = self
+            .engine
+            .read(goal.clone(), move |view| Ok((view.goal.profile(&agent)?.clone(), view.goal.project().clone())));
+        let (profile, project) = about.await?;
+        let (argv, env) = command.unzip();
+        let Some(host) = argv.map(|argv| Host::Command { argv }).or(profile.host) else { return Ok(None) };
+        let mut worktree = None;
+        if profile.worktree {
+            let own = self.worktree(&goal, claim.agent.as_str(), &project.directory).await.map_err(Refusal::invalid)?;
+            claim.workspace = Some(worktree.insert(own).workspace());
+        }
+
+        let worktree_of = worktree.is_some().then(|| claim.agent.clone());
+        let claimed = self.engine.write(Admit { params: claim, supervised: true, worktree_of }, Actor::Daemon).await?;
+        let Some(envelope) = &claimed.turn_envelope else { return Ok(None) };
+        let turn = &envelope.turn.id;
+        let transcript = Mutex::new(transcript::Writer::create(self.files.turns(&goal), turn, &envelope.agent));
+        let stint = Stint { envelope, in_worktree: worktree.is_some(), runner: self, stop, transcript };
         tracing::debug!(%turn, agent = %envelope.agent, route = %envelope.route, "starting a host");
 
-        let ran = self.run_host(&envelope, argv, env, stop).await;
-        tracing::debug!(%turn, "the host {}", ran.end);
-        match self.hand_in(&turn, ran, stop).await {
-            // The turn had ended, or the host had reported through the socket.
-            Err(refusal) if !matches!(refusal.code, ErrorCode::TurnExpired | ErrorCode::NotFound) => Err(refusal),
-            _ => Ok(Some(turn)),
+        let worked = tokio::select! {
+            worked = self.work(&stint, &host, env.flatten(), worktree.as_ref()) => worked,
+            never = self.keep_awake() => match never {},
+        };
+        let cannot_start =
+            |cause| Report { said: Said::Nothing(HostFault::CannotStart, cause), usage: None, output: None };
+        let mut report = worked.unwrap_or_else(cannot_start);
+        let mut commit = None;
+        if let Some(worktree) = worktree.filter(Worktree::is_ready) {
+            match worktree.save(&commit_message(envelope, &report.said)).await {
+                Ok(saved) => commit = saved,
+                Err(cause) => {
+                    report.said =
+                        Said::Nothing(HostFault::CannotStart, format!("its work cannot be committed: {cause}"))
+                }
+            }
+        }
+        match self.hand_in(turn, report, commit, stop).await {
+            Err(refusal) if refusal.code != ErrorCode::NotFound => Err(refusal),
+            _ => Ok(Some(turn.clone())),
         }
     }
 
-    async fn run_host(&self, envelope: &Envelope, argv: Argv, env: Option<Env>, stop: &CancellationToken) -> Ran {
-        let (goal, turn) = (&envelope.goal, envelope.turn.id.clone());
-        let mut spec = match self.spec_for(goal, argv, envelope.authority.workspace.clone()) {
-            Ok(spec) => spec,
-            Err(cause) => return Ran::cannot_start(cause),
-        };
+    /// An error is why the host could not be started.
+    async fn work(
+        &self,
+        stint: &Stint<'_>,
+        host: &Host,
+        env: Option<Env>,
+        worktree: Option<&Worktree>,
+    ) -> Result<Report, String> {
+        let envelope = stint.envelope;
+        if let Some(worktree) = worktree {
+            self.get_ready(worktree, stint.over()).await?;
+            let turn = envelope.turn.id.clone();
+            let merge =
+                self.engine.read(turn.goal.clone(), move |view| Ok(view.merge_of(&turn))).await.unwrap_or_default();
+            worktree
+                .begin(envelope.todo.as_ref().map(|todo| todo.id), envelope.turn.epoch > 1, merge.as_deref())
+                .await?;
+        }
+        let mut spec = self.spec_for(&envelope.goal, Vec::new(), envelope.authority.workspace.clone())?;
         spec.env = env.or(spec.env);
-        spec.input = crate::store::to_json(envelope) + "\n";
         spec.variables.insert("LOOPX_AGENT".to_owned(), envelope.agent.to_string());
-        spec.variables.insert("LOOPX_TURN".to_owned(), turn.to_string());
+        spec.variables.insert("LOOPX_TURN".to_owned(), envelope.turn.id.to_string());
+        let Host::Command { argv } = host else { return self.run_client(stint, host, spec).await };
 
-        let time = (envelope.turn.expires_at + OVERRUN).since(jiff::Timestamp::now().into());
-        let ended = self.engine.until(goal.clone(), move |view| !view.is_running(&turn));
-        let stopped = async { drop(stop.run_until_cancelled(ended).await) };
-        process::run(&spec, Limits { time, flood: self.output_limit, keep: limits::LINE }, stopped).await
+        let spec = Spec { argv: argv.clone(), input: crate::store::to_json(envelope) + "\n", ..spec };
+        Ok(read_command(&stint.run(&spec, limits::LINE, &|_: Stream, bytes: &[u8]| stint.transcribe(bytes)).await))
     }
 
-    async fn hand_in(&self, turn: &TurnId, ran: Ran, stop: &CancellationToken) -> Result<(), Refusal> {
-        let last_line = ran.stdout.lines().rfind(|line| !line.trim().is_empty());
-        let printed: Option<Value> = last_line.and_then(|line| serde_json::from_str(line).ok());
-        let usage = printed.as_ref().and_then(|printed| decode::<Usage>(printed.get("usage")?).ok());
-        let (fault, cause) = match (&ran.end, printed) {
-            (End::Stopped, _) => return self.report(Interrupt { turn: turn.clone() }, stop).await,
-            (End::CannotStart(_), _) => (HostFault::CannotStart, String::new()),
-            (End::Flooded(_) | End::TimedOut(_), _) => (HostFault::NoReceipt, String::new()),
-            // The exit status proves nothing either way. The receipt and the check do.
-            (_, Some(Value::Object(mut printed))) => {
-                printed.remove("turn");
-                // Otherwise nobody would ever learn why.
-                if printed.get("outcome").is_some_and(|outcome| outcome == "failed") && !ran.stderr.trim().is_empty() {
-                    printed.entry("summary").or_insert_with(|| tail(ran.stderr.trim(), 300).into());
-                }
-                match self.submit(turn, printed.into(), stop).await {
-                    Ok(()) => return Ok(()),
-                    Err(refusal) => {
-                        (HostFault::NoReceipt, format!(", and its receipt was refused: {refusal}. {}", refusal.hint))
-                    }
-                }
+    /// Keeps the machine from idle sleep for as long as this is polled.
+    async fn keep_awake(&self) -> std::convert::Infallible {
+        let argv: &[&str] = match cfg!(target_os = "macos") {
+            true => &["caffeinate", "-i"],
+            false => {
+                &["systemd-inhibit", "--what=idle", "--who=LoopX", "--why=An agent is at work", "sleep", "2147483647"]
             }
-            (_, _) if last_line.is_some() => {
-                (HostFault::NoReceipt, ", and its last line is not a JSON object".to_owned())
-            }
-            (_, _) => (HostFault::NoReceipt, " and printed no receipt".to_owned()),
         };
-        let half = limits::OUTPUT_TAIL / 2;
-        let output = format!("{}\n{}", tail(ran.stdout.trim_end(), half), tail(ran.stderr.trim_end(), half));
-        let output = Some(output.trim().to_owned()).filter(|output| !output.is_empty());
-        let message = format!("the host {}{}", ran.end, cause.trim_end_matches('.'));
-        self.report(HostFailure { turn: turn.clone(), fault, message, output, usage }, stop).await
+        // No machine falls asleep sooner, and a short turn is spared a process.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if self.keep_awake && process::on_path(argv[0], None) {
+            let spec = self.spec(argv.iter().map(|&word| word.to_owned()).collect(), "/".to_owned(), None);
+            let ran = process::run(
+                &spec,
+                Limits { time: Dur::hours(24 * 365), flood: 1 << 20, keep: 0 },
+                std::future::pending(),
+            )
+            .await;
+            tracing::debug!("cannot keep the machine awake: {} {}", argv[0], ran.end);
+        }
+        std::future::pending().await
     }
 
-    async fn submit(&self, turn: &TurnId, printed: Value, stop: &CancellationToken) -> Result<(), Refusal> {
-        let receipt: Receipt = decode(printed)?;
+    async fn hand_in(
+        &self,
+        turn: &TurnId,
+        report: Report,
+        commit: Option<String>,
+        stop: &CancellationToken,
+    ) -> Result<(), Refusal> {
+        let Report { said, usage, output } = report;
+        let failure = |fault, message| HostFailure { turn: turn.clone(), fault, message, output, usage: usage.clone() };
+        // These fail if the turn has ended already, which is as good.
+        let _ = match said {
+            Said::Stopped => self.report(Interrupt { turn: turn.clone() }, stop).await,
+            Said::Nothing(fault, message) => self.report(failure(fault, message), stop).await,
+            Said::Receipt(json) => match self.submit(turn, json, usage.clone(), commit, stop).await {
+                Ok(()) => return Ok(()),
+                Err(refusal) => {
+                    let message =
+                        format!("the host's receipt was refused: {refusal}. {}", refusal.hint.trim_end_matches('.'));
+                    self.report(failure(HostFault::NoReceipt, message), stop).await
+                }
+            },
+        };
+        // However the turn ended, what it used is charged, once.
+        match usage {
+            Some(usage) => self.report(Charge { turn: turn.clone(), usage }, stop).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn submit(
+        &self,
+        turn: &TurnId,
+        mut json: Value,
+        usage: Option<Usage>,
+        commit: Option<String>,
+        stop: &CancellationToken,
+    ) -> Result<(), Refusal> {
+        json.as_object_mut().map(|fields| fields.remove("turn"));
+        let mut receipt = Receipt { usage, ..decode(json)? };
+        let vetted = self.vet_evidence(&turn.goal, &mut receipt).await;
+        match commit.filter(|_| matches!(receipt.outcome, Outcome::Done | Outcome::Progress)) {
+            Some(commit) => {
+                receipt.evidence.truncate(limits::EVIDENCE_REFS - 1);
+                receipt.evidence.push(format!("commit:{}", commit.get(..12).unwrap_or(&commit)));
+            }
+            None => vetted?,
+        }
         self.report(SubmitReceipt { turn: turn.clone(), wait: None, receipt }, stop).await.map(drop)
     }
+}
+
+/// The last line of stdout is the receipt. The exit status proves nothing either way.
+fn read_command(ran: &Ran) -> Report {
+    let last_line = ran.stdout.lines().rfind(|line| !line.trim().is_empty());
+    let printed = last_line.and_then(|line| serde_json::from_str::<Value>(line).ok()).filter(Value::is_object);
+    let usage = printed.as_ref().and_then(|printed| decode::<Usage>(printed.get("usage")?).ok());
+    let nothing = |fault, more: &str| Said::Nothing(fault, format!("the host {}{more}", ran.end));
+    let said = match (&ran.end, printed) {
+        (End::Stopped, _) => Said::Stopped,
+        (End::CannotStart(_), _) => nothing(HostFault::CannotStart, ""),
+        (End::Flooded(_) | End::TimedOut(_), _) => nothing(HostFault::NoReceipt, ""),
+        (_, Some(mut printed)) => {
+            // Otherwise the history would not say why.
+            if printed["outcome"] == "failed" && printed["summary"].is_null() {
+                printed["summary"] = tail(ran.stderr.trim(), 300).into();
+            }
+            Said::Receipt(printed)
+        }
+        (_, None) if last_line.is_some() => nothing(HostFault::NoReceipt, ", and its last line is not a JSON object"),
+        (_, None) => nothing(HostFault::NoReceipt, " and printed no receipt"),
+    };
+    let half = limits::OUTPUT_TAIL / 2;
+    let output = format!("{}\n{}", tail(ran.stdout.trim_end(), half), tail(ran.stderr.trim_end(), half));
+    Report { said, usage, output: Some(output.trim().to_owned()).filter(|output| !output.is_empty()) }
+}
+
+fn commit_message(envelope: &Envelope, said: &Said) -> String {
+    let task = envelope.todo.as_ref().map(|todo| &todo.text).or(envelope.objective.as_ref());
+    let subject = task.and_then(|task| task.lines().find(|line| !line.trim().is_empty())).unwrap_or("Work");
+    let summary = if let Said::Receipt(receipt) = said { receipt["summary"].as_str() } else { None };
+    format!(
+        "{}\n\n{}\n\nLoopX-Turn: {}\n",
+        shorten(subject, 72),
+        shorten(summary.unwrap_or_default(), limits::SUMMARY),
+        envelope.turn.id
+    )
 }

@@ -1,30 +1,46 @@
 //! Keeps the running jobs equal to each goal's agenda. A job reports back as one more command.
 
 mod check;
+mod confine;
+mod evidence;
+mod headless;
 mod host;
 mod probe;
+mod worktrees;
 
-use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use loopx_kernel::{Command, Job};
 use loopx_proto::{Actor, Argv, Claim, Env, ErrorCode, GoalId, Home, ROLE_VARIABLE, Refusal};
-use tokio::{sync::Semaphore, task::JoinSet};
+use tokio::{
+    sync::{Mutex, Semaphore},
+    task::JoinSet,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     config,
     engine::{Agendas, Handle, Reply},
-    environments::Environments,
+    git::Git,
+    goal_files::GoalFiles,
     process::Spec,
 };
 
 /// The pause before trying again what the store could not take.
 const RETRY: Duration = Duration::from_secs(1);
 
-/// What jobs need: the engine, the goals' environments, and the bounds on how many run at once.
+/// What jobs need: the engine, the goals' files, and the bounds on how many run at once.
 pub(crate) struct Runner {
     engine: Handle,
-    environments: Environments,
+    pub(crate) files: GoalFiles,
+    worktree_locks: std::sync::Mutex<HashMap<PathBuf, Arc<Mutex<()>>>>,
+    creating_worktree: Mutex<()>,
+    keep_awake: bool,
     turns: Semaphore,
     checks: Semaphore,
     probes: Semaphore,
@@ -33,17 +49,14 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    pub(crate) fn new(
-        engine: Handle,
-        environments: Environments,
-        config: &config::Runner,
-        home: &Home,
-        socket: &Path,
-    ) -> Self {
+    pub(crate) fn new(engine: Handle, files: GoalFiles, config: &config::Runner, home: &Home, socket: &Path) -> Self {
         let variables = [("LOOPX_HOME", home.path()), ("LOOPX_SOCKET", socket), (ROLE_VARIABLE, Path::new("agent"))];
         Self {
             engine,
-            environments,
+            files,
+            worktree_locks: std::sync::Mutex::default(),
+            creating_worktree: Mutex::default(),
+            keep_awake: config.keep_awake,
             turns: Semaphore::new(config.max_turns.get().into()),
             checks: Semaphore::new(config.max_checks.get().into()),
             probes: Semaphore::new(config.max_probes.get().into()),
@@ -61,11 +74,18 @@ impl Runner {
 
     /// A command of a goal, in that goal's environment.
     fn spec_for(&self, goal: &GoalId, argv: Argv, directory: String) -> Result<Spec, String> {
-        let env =
-            self.environments.load(goal).map_err(|error| format!("the goal's environment cannot be read: {error}"))?;
-        let mut spec = self.spec(argv, directory, env);
+        let mut spec = self.spec(argv, directory, self.files.env(goal)?);
         spec.variables.insert("LOOPX_GOAL".to_owned(), goal.to_string());
         Ok(spec)
+    }
+
+    pub(crate) async fn can_branch(&self, goal: &GoalId) -> Result<bool, Refusal> {
+        let (project, env) = (self.project_of(goal).await?, self.files.env(goal).unwrap_or_default());
+        Ok(Git { directory: Path::new(&project), env: env.as_ref(), author: "" }.can_branch().await)
+    }
+
+    pub(crate) async fn has_bubblewrap(&self, goal: &GoalId) -> bool {
+        confine::has_bubblewrap(&self.spec(Vec::new(), "/".to_owned(), self.files.env(goal).unwrap_or_default())).await
     }
 
     /// Finished work is not thrown away because the disk is full for a while.
@@ -90,6 +110,8 @@ impl Runner {
             Job::Turn(agent) => self.run_turn(Claim::new(goal.clone(), agent.clone()), None, stop).await.map(drop),
             Job::Verify(verification) => self.verify(goal, verification, stop).await,
             Job::Probe(probe) => self.probe(goal, probe, stop).await,
+            Job::Land(landing) => self.land(goal, landing, stop).await,
+            Job::Tidy { agents, ended } => self.tidy(goal, agents, *ended, stop).await,
         };
         if let Err(refusal) = result {
             tracing::warn!(%goal, "a job failed: {refusal}");

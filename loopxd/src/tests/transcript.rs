@@ -101,7 +101,7 @@ impl Script {
                     return json!({"error": "no check is due"});
                 };
                 let finding = match word(rest) {
-                    ("passes", _) => Finding::Passed,
+                    ("passes", _) => Finding::Passed(None),
                     ("fails", output) => failed_check(CheckStatus::Failed, output),
                     ("cannot-start", _) => failed_check(CheckStatus::CannotStart, ""),
                     (_, path) => Finding::Tampered(vec![path.to_owned()]),
@@ -125,6 +125,7 @@ impl Script {
             "jobs" => {
                 let name = |job| match job {
                     Job::Turn(agent) => format!("turn {agent}"),
+                    Job::Land(_) | Job::Tidy { .. } => "git".to_owned(),
                     Job::Verify(_) => "check".to_owned(),
                     Job::Probe(probe) => format!("probe {}", probe.monitor),
                 };
@@ -137,7 +138,11 @@ impl Script {
                 return json!({"kinds": all.iter().map(|one| one.kind).collect::<Vec<_>>(), "last": all.last()});
             }
             "runner" => {
-                let claim = Admit { params: Claim::new(goal.clone(), rest.parse().unwrap()), supervised: true };
+                let claim = Admit {
+                    params: Claim::new(goal.clone(), rest.parse().unwrap()),
+                    supervised: true,
+                    worktree_of: None,
+                };
                 let claimed = json!(world.daemon.engine.write(claim, Actor::Daemon).await.unwrap());
                 self.turns.insert((goal.clone(), rest.to_owned()), (claimed["turn"]["id"].clone(), Value::Null));
                 return claimed;

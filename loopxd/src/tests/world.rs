@@ -20,7 +20,7 @@ use crate::{
     clock::Reading,
     config::{self, Config},
     engine::{Engine, Handle},
-    environments::Environments,
+    goal_files::GoalFiles,
     rpc::{self, Server, Service},
     store::{SHARED_STREAM, Store},
     supervisor::Runner,
@@ -83,14 +83,14 @@ impl Daemon {
     async fn start(directory: &tempfile::TempDir, clocks: Arc<Mutex<Reading>>) -> Self {
         let home = Home::at(directory.path()).unwrap();
         let store = Store::scratch(&directory.path().join("loopx.db")).await.unwrap();
-        let environments = Environments::new(directory.path().join("env"));
+        let files = GoalFiles::new(&home);
         let source = Box::new(move || *clocks.lock().unwrap());
-        let (engine, handle, _) = Engine::load(store.clone(), source, environments.clone()).await.unwrap();
+        let (engine, handle, _) = Engine::load(store.clone(), source, files.clone()).await.unwrap();
         let config: Config = Figment::extract(&config::defaults()).unwrap();
         let server = Arc::new(Server::new(Service {
             engine: handle.clone(),
             store: store.clone(),
-            runner: Arc::new(Runner::new(handle.clone(), environments, &config.runner, &home, home.path())),
+            runner: Arc::new(Runner::new(handle.clone(), files, &config.runner, &home, home.path())),
             owner_key: blake3::hash(KEY.as_bytes()),
             socket: PathBuf::new(),
             home,

@@ -1,10 +1,11 @@
 //! `loopx agent`.
 
 use clap::Subcommand;
-use loopx_proto::{AddAgent, AgentId, GetGoal, Host, Key, PauseGoal, RemoveAgent, ResumeGoal};
+use loopx_proto::{AddAgent, AgentId, GetGoal, Grant, Key, PauseGoal, RemoveAgent, ResumeGoal};
 
+use super::{host::HostArgs, values};
 use crate::{
-    context::{Context, Exit, host_command},
+    context::{Context, Exit},
     render,
 };
 
@@ -19,12 +20,20 @@ pub(crate) enum AgentCommand {
         /// The provider account that it spends, for holds [default: its name]
         #[arg(long)]
         account: Option<Key>,
+        /// What it may do to its peers' work: reassign, supersede, complete, discard, steer. These replace its old grants
+        #[arg(long = "grant", value_name = "ACTION", value_delimiter = ',', value_parser = values::word::<Grant>)]
+        grants: Vec<Grant>,
+        /// Take away its grants
+        #[arg(long, conflicts_with = "grants")]
+        no_grants: bool,
+        /// Let it take the direction reviews, see all lanes and make proposals
+        #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        supervisor: Option<bool>,
         /// Stop running its turns from the daemon
-        #[arg(long, conflicts_with = "host")]
+        #[arg(long, conflicts_with = "HostArgs")]
         no_host: bool,
-        /// Its program. The daemon runs it for each turn: an envelope on stdin, a receipt on stdout
-        #[arg(last = true, value_name = "COMMAND")]
-        host: Vec<String>,
+        #[command(flatten)]
+        host: HostArgs,
     },
     /// List a goal's agents and what each is doing
     List,
@@ -41,15 +50,21 @@ impl AgentCommand {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
         let goal = cx.goal().await?;
         match self {
-            Self::Add { name, capabilities, account, no_host, host } => {
-                let host =
-                    (!host.is_empty()).then(|| host_command(host)).transpose()?.map(|argv| Host::Command { argv });
-                let host = (no_host || host.is_some()).then_some(host);
-                let capabilities = (!capabilities.is_empty()).then_some(capabilities);
-                cx.show(&AddAgent { goal, agent: name.clone(), capabilities, host, account }, |_| {
-                    format!("Registered {name}.")
-                })
-                .await
+            Self::Add { name, capabilities, account, grants, no_grants, supervisor, no_host, host } => {
+                let hosted = host.agents(&goal, Some(name.clone()))?.remove(0);
+                let add = AddAgent {
+                    capabilities: (!capabilities.is_empty()).then_some(capabilities),
+                    host: if no_host { Some(None) } else { hosted.host.clone() },
+                    grants: (no_grants || !grants.is_empty()).then_some(grants),
+                    account,
+                    supervisor,
+                    ..hosted
+                };
+                cx.call(&add, |_| String::new()).await?;
+                let registered =
+                    cx.client.call(&GetGoal { goal }).await?.agents.into_iter().find(|agent| agent.agent == name);
+                cx.say(&format!("Registered {}.", registered.as_ref().map(render::profile).unwrap_or_default()));
+                Ok(Exit::Ok)
             }
             Self::List => {
                 cx.show(&GetGoal { goal }, |goal| render::lines(goal.agents.iter().map(render::agent_line))).await

@@ -39,7 +39,7 @@ pub(crate) struct UpdateArgs {
     /// Run the goal's commands in this shell's environment from now on
     #[arg(long)]
     env: bool,
-    /// Remove all acceptance criteria or protected globs
+    /// Remove all acceptance criteria, all protected globs or the set-up command
     #[arg(long, value_enum, value_name = "WHAT")]
     clear: Vec<Clearable>,
 
@@ -51,6 +51,7 @@ pub(crate) struct UpdateArgs {
 enum Clearable {
     Acceptance,
     Protected,
+    Setup,
 }
 
 impl GoalCommand {
@@ -106,6 +107,9 @@ impl UpdateArgs {
         }
         if self.clear.contains(&Clearable::Protected) {
             settings.protected.get_or_insert_default();
+        }
+        if self.clear.contains(&Clearable::Setup) {
+            settings.setup.get_or_insert_default();
         }
         if self.objective.is_none() && !self.env && settings == GoalSettings::default() {
             return Err(hinted("nothing to change", "`loopx goal update --help` lists what can be."));

@@ -52,6 +52,9 @@ pub(crate) struct SettingsArgs {
     /// Files that only the owner may change, such as tests; !GLOB excludes (repeatable)
     #[arg(long = "protect", value_name = "GLOB")]
     protected: Vec<String>,
+    /// A shell command that prepares each new worktree, such as "npm ci"
+    #[arg(long, value_name = "COMMAND", value_parser = values::command_line)]
+    setup: Option<String>,
     /// A capacity pool, such as gpu=2 (repeatable)
     #[arg(long = "pool", value_name = "NAME=SLOTS", value_parser = values::pool)]
     pools: Vec<(Key, u32)>,
@@ -83,6 +86,7 @@ impl SettingsArgs {
             budget: self.budget.patch(),
             policy: Some(self.policy()?).filter(|policy| *policy != PolicyPatch::default()),
             pools: (!self.pools.is_empty()).then(|| self.pools.iter().cloned().collect()),
+            setup: self.setup.clone().map(|line| Some(shell(line))),
             ..GoalSettings::default()
         })
     }
@@ -97,7 +101,7 @@ impl SettingsArgs {
             let fits = |value: &Value| {
                 decode::<PolicyPatch>(Value::Object([(name.clone(), value.clone())].into_iter().collect())).is_ok()
             };
-            let value = text.parse::<u64>().ok().map(Value::from).filter(fits).unwrap_or_else(|| text.into());
+            let value = serde_json::from_str(text).ok().filter(fits).unwrap_or_else(|| text.into());
             fields.insert(name, value);
         }
         let mut policy: PolicyPatch = decode(Value::Object(fields)).context("--policy")?;

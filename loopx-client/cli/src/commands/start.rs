@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use loopx_proto::{
-    AddAgent, AddTodos, AgentId, CheckStatus, CreateGoal, DeleteGoal, Dur, GetGoal, GoalId, GoalSettings, Host,
-    ListGoals, NewTodo, TryCheck,
+    AddTodos, CheckStatus, CreateGoal, DeleteGoal, Dur, GetGoal, GoalId, GoalSettings, GoalView, ListGoals, NewTodo,
+    TryCheck,
 };
 
-use super::{settings::SettingsArgs, watch};
+use super::{host::HostArgs, settings::SettingsArgs, watch};
 use crate::{
-    context::{Context, Exit, absolute, hinted, host_command, is_live, shell},
+    context::{Context, Exit, absolute, hinted, is_live, shell},
     plan,
     render::{self, Sheet},
     terminal,
@@ -21,7 +21,7 @@ const TRIAL: Dur = Dur::seconds(10);
 
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  loopx start-goal \"make the tests pass\" --check \"cargo test\" --protect tests --follow -- ./my-agent"
+    after_help = "Examples:\n  loopx start-goal \"fix the flaky tests\" --check \"cargo test\" --host codex\n  loopx start-goal \"make the tests pass\" --check \"cargo test\" --protect tests --follow -- ./my-agent"
 )]
 pub(crate) struct StartGoal {
     /// What is to be achieved
@@ -41,36 +41,31 @@ pub(crate) struct StartGoal {
     /// Do not try the checks and globs first, for instance because the agent has yet to write those files
     #[arg(long)]
     no_try: bool,
-    /// The agent's program. The daemon runs it for each turn: an envelope on stdin, a receipt on stdout
-    #[arg(last = true, value_name = "COMMAND")]
-    host: Vec<String>,
-
     #[command(flatten)]
     settings: SettingsArgs,
+    #[command(flatten)]
+    host: HostArgs,
 }
 
 impl StartGoal {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
         let (client, project) = (&cx.client, absolute(&self.project)?);
-        let agent = cx.globals.agent.clone().map_or_else(|| "a1".parse::<AgentId>(), Ok)?;
-        let settings = GoalSettings {
-            agents: self.host.is_empty().then(|| agent.clone()).into_iter().collect(),
-            env: cx.environment(),
-            ..self.settings.settings()?
+        let goal = match cx.globals.goal.clone() {
+            Some(goal) => goal,
+            None => free_name(cx, &self.objective, &project).await?,
         };
         let todos =
             self.from.as_deref().map_or_else(|| Ok(self.todos.iter().map(NewTodo::new).collect()), plan::read)?;
-        let host = (!self.host.is_empty()).then(|| host_command(self.host.clone())).transpose()?;
-        if host.is_some() && !cx.is_owner() {
+        let agents = self.host.agents(&goal, cx.globals.agent.clone())?;
+        let (hosted, unhosted): (Vec<_>, Vec<_>) = agents.into_iter().partition(|agent| agent.host.is_some());
+        if !hosted.is_empty() && !cx.is_owner() {
             return Err(hinted(
                 "only the owner may give a goal a host",
-                "Leave out the command, or run this from your own shell.",
+                "Leave out the host, or run this from your own shell.",
             ));
         }
-        let goal = match cx.globals.goal.clone() {
-            Some(goal) => goal,
-            None => self.free_name(cx, &project).await?,
-        };
+        let agents = unhosted.into_iter().map(|agent| agent.agent).collect();
+        let settings = GoalSettings { agents, env: cx.environment(), ..self.settings.settings()? };
         if cx.is_owner() && !self.no_try {
             for line in &self.settings.checks {
                 try_check(cx, &project, line).await?;
@@ -90,19 +85,10 @@ impl StartGoal {
                     "No goal was started. Correct the glob, or pass --no-try.",
                 ));
             }
-            if let Some(argv) = host.clone() {
-                let host = Some(Some(Host::Command { argv }));
-                client
-                    .call(&AddAgent {
-                        goal: goal.clone(),
-                        agent: agent.clone(),
-                        capabilities: None,
-                        host,
-                        account: None,
-                    })
-                    .await?;
+            for agent in &hosted {
+                client.call(agent).await?;
             }
-            Ok(view)
+            Ok(GoalView { cursor: view.cursor, ..client.call(&GetGoal { goal: goal.clone() }).await? })
         };
         let view = match before_work.await {
             Ok(view) => view,
@@ -114,19 +100,22 @@ impl StartGoal {
         };
 
         let protected = (!view.protected.is_empty()).then(|| render::count(view.protected_files, "file"));
-        let next = match (&host, self.follow) {
-            (None, _) => Some(format!("loopx turn claim -g {goal}, or loopx turn run-once -g {goal} -- COMMAND")),
-            (Some(_), false) => Some(format!("loopx status, or loopx watch -g {goal}")),
-            (Some(_), true) => None,
+        let next = match (hosted.is_empty(), self.follow) {
+            (true, _) => Some(format!("loopx turn claim -g {goal}, or loopx turn run-once -g {goal} -- COMMAND")),
+            (false, false) => Some(format!("loopx status, loopx watch -g {goal}, or loopx turn logs -f -g {goal}")),
+            (false, true) => None,
         };
         cx.say(
             &Sheet::default()
                 .row("started", format!("{goal} in {}", view.project))
                 .row("budget", render::budget(&view.budget))
                 .rows("protected", protected)
-                .row(
-                    "agent",
-                    host.map_or_else(|| agent.to_string(), |argv| format!("{agent} runs {}", render::command(&argv))),
+                .rows("agent", view.agents.iter().map(render::profile))
+                .rows(
+                    "branch",
+                    view.branch
+                        .as_ref()
+                        .map(|branch| format!("{branch}, from your last commit; uncommitted changes are not in it")),
                 )
                 .rows("needs owner", view.needs_owner.iter().map(|card| render::question(&goal, card)))
                 .rows("next", next)
@@ -138,26 +127,25 @@ impl StartGoal {
             Ok(Exit::Ok)
         }
     }
+}
 
-    /// The objective's first words, with a number if that name is taken.
-    async fn free_name(&self, cx: &Context, project: &str) -> anyhow::Result<GoalId> {
-        let here = cx.client.call(&ListGoals { project: Some(project.to_owned()) }).await?.items;
-        if let Some(same) = here.iter().find(|goal| is_live(goal) && goal.objective == self.objective) {
-            return Err(hinted(
-                format!("goal {} already has this objective in this project", same.goal),
-                "See it with `loopx status`, or name a second one with -g.",
-            ));
-        }
-        let objective = self.objective.to_lowercase();
-        let words =
-            objective.split(|c: char| !c.is_alphanumeric()).filter(|word| !["", "a", "an", "the"].contains(word));
-        let slug = words.take(3).collect::<Vec<_>>().join("-");
-        let slug = if slug.is_empty() { "goal" } else { &slug[..slug.floor_char_boundary(40)] };
-        let taken = cx.client.call(&ListGoals::default()).await?.items;
-        let names = [slug.to_owned()].into_iter().chain((2..).map(|n| format!("{slug}-{n}")));
-        let mut free = names.filter(|name| taken.iter().all(|goal| goal.goal.as_str() != name));
-        Ok(free.next().unwrap_or_default().parse()?)
+/// The objective's first words, with a number if that name is taken.
+pub(crate) async fn free_name(cx: &Context, objective: &str, project: &str) -> anyhow::Result<GoalId> {
+    let here = cx.client.call(&ListGoals { project: Some(project.to_owned()) }).await?.items;
+    if let Some(same) = here.iter().find(|goal| is_live(goal) && goal.objective == objective) {
+        return Err(hinted(
+            format!("goal {} already has this objective in this project", same.goal),
+            "See it with `loopx status`, or name a second one with -g.",
+        ));
     }
+    let objective = objective.to_lowercase();
+    let words = objective.split(|c: char| !c.is_alphanumeric()).filter(|word| !["", "a", "an", "the"].contains(word));
+    let slug = words.take(3).collect::<Vec<_>>().join("-");
+    let slug = if slug.is_empty() { "goal" } else { &slug[..slug.floor_char_boundary(40)] };
+    let taken = cx.client.call(&ListGoals::default()).await?.items;
+    let names = [slug.to_owned()].into_iter().chain((2..).map(|n| format!("{slug}-{n}")));
+    let mut free = names.filter(|name| taken.iter().all(|goal| goal.goal.as_str() != name));
+    Ok(free.next().unwrap_or_default().parse()?)
 }
 
 async fn try_check(cx: &Context, project: &str, line: &str) -> anyhow::Result<()> {

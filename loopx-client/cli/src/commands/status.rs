@@ -43,8 +43,10 @@ pub(crate) async fn status(cx: &Context) -> anyhow::Result<Exit> {
         needs.extend(render::needs_you(&view));
         sections.push(render::standing(&view));
     }
-    for (index, goal) in
-        others.iter().filter(|goal| goal.questions > 0 || goal.status == GoalStatus::Unhealthy).enumerate()
+    for (index, goal) in others
+        .iter()
+        .filter(|goal| goal.questions + goal.proposals > 0 || goal.status == GoalStatus::Unhealthy)
+        .enumerate()
     {
         if index < ASKED_IN_FULL {
             needs.extend(render::needs_you(&cx.client.call(&GetGoal { goal: goal.goal.clone() }).await?));

@@ -145,7 +145,10 @@ pub(crate) struct TermsArgs {
     /// It takes a slot in this pool
     #[arg(long, value_name = "NAME")]
     pool: Option<Key>,
-    /// The files that the agent is told to keep to (repeatable)
+    /// It is a review of this todo: it waits for it, and excludes whoever did it
+    #[arg(long, value_name = "ID")]
+    reviews: Option<CardId>,
+    /// The files that it may change (repeatable)
     #[arg(long = "write-scope", value_name = "GLOB")]
     write_scopes: Vec<String>,
 }
@@ -160,6 +163,7 @@ pub(crate) enum Term {
     Capability,
     Decision,
     Pool,
+    Reviews,
     WriteScope,
 }
 
@@ -183,6 +187,7 @@ impl TermsArgs {
             excluded_agents: list(self.excluded, old.excluded_agents, cleared(Term::Exclude)),
             requires_capabilities: list(self.capabilities, old.requires_capabilities, cleared(Term::Capability)),
             requires_decisions: list(self.decisions, old.requires_decisions, cleared(Term::Decision)),
+            reviews: one(self.reviews.map(CardRef::Id), cleared(Term::Reviews)),
             pool: one(self.pool, cleared(Term::Pool)),
             write_scopes: list(self.write_scopes, old.write_scopes, cleared(Term::WriteScope)),
         }
@@ -231,7 +236,8 @@ impl TodoCommand {
             Self::Complete { id, receipt } => receipt.submit(cx, Outcome::Done, id).await,
             Self::Supersede { id, text, reason, terms } => {
                 let by = NewTodo { text, class: None, terms: terms.terms() };
-                let supersede = SupersedeTodo { goal: cx.goal().await?, todo: id, reason, by };
+                let supersede =
+                    SupersedeTodo { goal: cx.goal().await?, todo: id, reason, by, agent: cx.named_agent()? };
                 cx.show(&supersede, |result| added(&format!("Superseded {id} with"), result)).await
             }
             Self::Close(args) => args.run(cx, CloseAs::Done).await,

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use clap::{Args, Subcommand};
 use loopx_proto::{
-    BlockedOn, Blocker, BlockingGate, CardId, Claim, Dur, FailureKind, GetTurn, Key, LimitKind, NewTodo, Outcome,
-    ProviderLimit, Receipt, ReceiptStatus, Release, Renew, Route, RunTurn, SubmitReceipt, Time, TurnId, Usage, Verdict,
+    BindConversation, BlockedOn, Blocker, BlockingGate, CardId, Claim, Dur, FailureKind, GetTurn, Key, LimitKind,
+    NewTodo, Outcome, ProviderLimit, Receipt, ReceiptStatus, Release, Renew, Renewed, Route, RunTurn, SubmitReceipt,
+    Time, TurnId, Usage, Verdict,
 };
 
-use super::{quota::Capabilities, values};
+use super::{host, quota::Capabilities, steer, values};
 use crate::{
-    context::{Context, Exit, absolute, hinted, host_command, variable},
+    context::{Context, Exit, absolute, conversation, hinted, variable},
     render, terminal,
 };
 
@@ -42,6 +43,12 @@ pub(crate) enum TurnCommand {
         #[command(flatten)]
         turn: WhichTurn,
     },
+    /// Tell an agent something. It hears it once, at its next call or turn
+    Steer(steer::SteerArgs),
+    /// Stop an agent's turn cleanly. What it has used is kept, and it is not held against the agent
+    Interrupt(steer::InterruptArgs),
+    /// Print what a host printed in a turn
+    Logs(steer::LogsArgs),
     /// Run one turn with a command as the agent, if there is work; print nothing if there is none
     #[command(
         after_help = "Exit status: 0 if a turn ran, 3 if the agent must wait, 4 if the goal is paused or has ended, 1 on an error."
@@ -148,8 +155,15 @@ impl TurnCommand {
             Self::Report { outcome, receipt } => receipt.submit(cx, outcome, None).await,
             Self::Renew(turn) => {
                 let renew = Renew { turn: turn.find(cx, None).await? };
-                cx.show(&renew, |lease| format!("{} now expires at {}.", lease.id, render::time(lease.expires_at)))
-                    .await
+                cx.show(&renew, |Renewed { lease, steer }| {
+                    format!(
+                        "{} now expires at {}.{}",
+                        lease.id,
+                        render::time(lease.expires_at),
+                        crate::mcp::steering(steer)
+                    )
+                })
+                .await
             }
             Self::Release { force, turn } => {
                 anyhow::ensure!(cx.is_owner() || !force, "only the owner may use --force");
@@ -157,7 +171,10 @@ impl TurnCommand {
                 let turn = turn.find(cx, None).await?;
                 cx.show(&Release { turn: turn.clone() }, |_| format!("Released {turn}.")).await
             }
-            Self::RunOnce { capabilities, command } => run_once(cx, capabilities.names, host_command(command)?).await,
+            Self::Steer(args) => args.run(cx).await,
+            Self::Interrupt(args) => args.run(cx).await,
+            Self::Logs(args) => args.run(cx).await,
+            Self::RunOnce { capabilities, command } => run_once(cx, capabilities.names, host::command(command)?).await,
         }
     }
 }
@@ -177,6 +194,9 @@ impl ClaimArgs {
     pub(super) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
         let cx = cx.as_agent();
         let (goal, agent) = cx.goal_and_agent().await?;
+        if let Some(conversation) = conversation() {
+            cx.client.call(&BindConversation { goal: goal.clone(), agent: agent.clone(), conversation }).await?;
+        }
         let workspace = self.workspace.as_deref().map(absolute).transpose()?;
         let claim =
             Claim { goal, agent, todo: self.id, capabilities: self.capabilities.names, workspace, lease: self.lease };

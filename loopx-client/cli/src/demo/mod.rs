@@ -74,13 +74,7 @@ async fn play(root: &Path) -> anyhow::Result<()> {
     tell("The repository's tests fail. The owner has started a goal with `sh test.sh` as its check. The agent plans.");
     let host =
         Host::Command { argv: vec![absolute(&std::env::current_exe()?)?, "demo".into(), "--scripted-agent".into()] };
-    let register = AddAgent {
-        goal: stage.goal.clone(),
-        agent: "scripted".parse()?,
-        capabilities: None,
-        host: Some(Some(host)),
-        account: None,
-    };
+    let register = AddAgent { host: Some(Some(host)), ..AddAgent::new(stage.goal.clone(), "scripted".parse()?) };
     stage.client.call(&register).await?;
     let gate = stage
         .until(
@@ -136,6 +130,7 @@ impl Stage {
             ("LOOPX_NOTIFY__DESKTOP", "false"),
             ("LOOPX_NOTIFY__COMMAND", "[]"),
             ("LOOPX_NOTIFY__WEBHOOK", "\"\""),
+            ("LOOPX_RUNNER__KEEP_AWAKE", "false"),
             ("GIT_CONFIG_NOSYSTEM", "1"),
         ];
         let mut env: Env = fixed.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();

@@ -67,6 +67,7 @@ pub(crate) fn card(card: &Card) -> String {
         .row("capabilities", joined(&todo.requires_capabilities))
         .row("decisions", joined(&todo.requires_decisions))
         .rows("pool", &todo.pool)
+        .rows("reviews", todo.reviews)
         .row("write scopes", joined(&todo.write_scopes))
         .rows("check", todo.check.as_deref().map(command))
         .rows("last failure", todo.last_failure.as_ref().map(failure))

@@ -1,6 +1,6 @@
 //! Committed changes, a line or a few each.
 
-use loopx_proto::{Actor, CardClass, CardStatus, Change, GateDecision, Route, What};
+use loopx_proto::{Actor, CardClass, CardStatus, Change, GateDecision, GoalId, Route, What};
 
 use super::{budget, count, joined, time, turn, words};
 use crate::terminal::{clipped, indented};
@@ -17,6 +17,9 @@ pub(crate) fn is_routine(change: &Change) -> bool {
             | What::HeartbeatRecorded { .. }
             | What::ScheduleAcknowledged { .. }
             | What::SharedBudgetCharged
+            | What::ConversationBound { .. }
+            | What::WorkAccepted { .. }
+            | What::WorktreesRemoved { .. }
     ) || matches!(change.what, What::CardClosed { status: CardStatus::Done, decision: None, .. } if change.by != Actor::Owner)
 }
 
@@ -74,6 +77,34 @@ fn describe(change: &Change) -> String {
         What::TurnRenewed { agent, expires_at } => format!("{agent} renewed its lease until {}", time(*expires_at)),
         What::TurnChecking { agent } => format!("checking the receipt of {agent}"),
         What::TurnEnded(report) => turn::report(report, OUTPUT_LINES),
+        What::UsageCharged { turn, usage } => {
+            format!(
+                "{turn} had used {}",
+                count(usage.input_tokens.unwrap_or(0) + usage.output_tokens.unwrap_or(0), "token")
+            )
+        }
+        What::Steered { agent, text } => format!("a steer waits for {agent}: {}", clipped(text, 200)),
+        What::SteerTaken { agent } => format!("{agent} was given its steers"),
+        What::ConversationBound { agent } => format!("{agent} has a new conversation"),
+        What::TurnReminded { agent } => format!("{agent} stopped without a receipt, and was reminded"),
+        What::WorkAccepted { commit } => format!("commit {commit:.12} was accepted"),
+        What::WorkLanded { commit, conflict: None } => {
+            format!("commit {commit:.12} is on {}", change.goal.as_ref().map(GoalId::branch).unwrap_or_default())
+        }
+        What::WorkLanded { commit, conflict: Some(todo) } => {
+            format!("commit {commit:.12} conflicts with the branch, which {todo} is to mend")
+        }
+        What::WorktreesRemoved { agents } => format!("the worktrees of {} were removed", joined(agents)),
+        What::GrantUsed { agent, action, reason } => {
+            clipped(&format!("{agent} used its grant to {action}: {reason}"), 400)
+        }
+        What::Proposed(proposal) => clipped(
+            &format!("proposal {}: {} would {}: {}", proposal.id, proposal.agent, proposal.action, proposal.reason),
+            400,
+        ),
+        What::ProposalResolved { proposal, applied } => {
+            format!("proposal {proposal} was {}", if *applied { "applied" } else { "dismissed" })
+        }
         What::DirectionStated { direction } => format!("direction: {}", clipped(direction, 200)),
         What::NoFollowup { reason } => format!("no followup: {}", clipped(reason, 200)),
         What::AcceptanceFailed { failure } => {

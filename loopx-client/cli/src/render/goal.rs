@@ -1,6 +1,6 @@
 //! Goals, their agents and their ledgers.
 
-use loopx_proto::{AgentView, Budget, GoalSummary, GoalView, Host, Liveness, Policy, Reason, Spent};
+use loopx_proto::{AgentView, Budget, GoalId, GoalSummary, GoalView, Host, Liveness, Policy, Proposal, Reason, Spent};
 
 use super::{Sheet, command, count, failure, joined, lines, number, question, time, turn};
 use crate::terminal::{clipped, indented};
@@ -48,6 +48,36 @@ pub(crate) fn agent_line(agent: &AgentView) -> String {
     }
 }
 
+/// What the owner registered.
+pub(crate) fn profile(agent: &AgentView) -> String {
+    let place = if agent.worktree { "in a worktree of its own" } else { "in place" };
+    let host = agent.host.as_ref().map(|host| match (host, host.headless()) {
+        (Host::Command { argv }, _) => format!("runs {} {place}", command(argv)),
+        (_, client) => {
+            let (name, settings) = client.map(|(name, settings)| (name, settings.clone())).unwrap_or_default();
+            let sandbox = match (settings.sandbox, host) {
+                (Some(true), _) => "sandboxed",
+                (_, Host::Claude(_)) => "NOT sandboxed (that needs Linux with bubblewrap and socat)",
+                _ => "NOT sandboxed",
+            };
+            format!(
+                "runs {} {place}, {sandbox}",
+                command(&[vec![settings.program.unwrap_or(name.to_owned())], settings.args].concat())
+            )
+        }
+    });
+    let has = (!agent.capabilities.is_empty()).then(|| format!("has {}", joined(&agent.capabilities)));
+    let may = (!agent.grants.is_empty()).then(|| format!("may {}", joined(&agent.grants)));
+    let facts: Vec<_> =
+        [host, has, may, agent.supervisor.then(|| "supervises".to_owned())].into_iter().flatten().collect();
+    format!("{}{}{}", agent.agent, if facts.is_empty() { "" } else { ": " }, facts.join("; "))
+}
+
+pub(crate) fn proposal(goal: &GoalId, Proposal { id, agent, action, reason }: &Proposal) -> String {
+    let text = clipped(&format!("{agent} proposes to {action}: {reason}"), 1_000);
+    format!("{goal}: {text}\n    loopx peer apply {id} -g {goal}\n    loopx peer dismiss {id} -g {goal}")
+}
+
 /// Each thing in a goal that only the owner can move.
 pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
     let name = &goal.goal;
@@ -57,6 +87,7 @@ pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
     if let more @ 1.. = goal.questions - goal.needs_owner.len() as u64 {
         needs.push(format!("{name}: {} more\n    loopx gate list -g {name}", number(more)));
     }
+    needs.extend(goal.proposals.iter().map(|one| proposal(name, one)));
     let mut lacking = goal.agents.iter().filter(|agent| agent.decision.reason == Reason::CapabilityMissing);
     needs.extend(
         lacking.next().map(|agent| format!("{name}: {}\n    loopx explain -g {name}", turn::verdict(&agent.decision))),
@@ -77,6 +108,12 @@ pub(crate) fn standing(goal: &GoalView) -> String {
         .row("goal", format!("{} ({}): {}", goal.goal, goal.status, clipped(&goal.objective, 200)))
         .row("cards", format!("{} open, {} done", number(goal.cards.open), number(goal.cards.done)))
         .row("spent", format!("{} in the last {}", spent(&goal.spent), goal.budget.window))
+        .rows(
+            "branch",
+            goal.branch
+                .as_ref()
+                .map(|branch| format!("{branch} has the accepted work; take it with `git merge {branch}`")),
+        )
         .rows("agent", agents)
         .rows("not closed", goal.acceptance_gap.as_ref().map(|gap| turn::brief_failure(gap, 3).trim_start().to_owned()))
         .text()
@@ -87,11 +124,7 @@ pub(crate) fn goal(goal: &GoalView) -> String {
         Some(check) => format!("{}\nchecked by: {}", criterion.text, command(check)),
         None => criterion.text.clone(),
     });
-    let agents = goal.agents.iter().map(|agent| {
-        let host = agent.host.as_ref().map(|Host::Command { argv }| format!("runs: {}", command(argv)));
-        let has = (!agent.capabilities.is_empty()).then(|| format!("has: {}", joined(&agent.capabilities)));
-        lines([agent_line(agent)].into_iter().chain(host).chain(has))
-    });
+    let agents = goal.agents.iter().map(profile);
     let hours = goal.policy.working_hours.as_ref();
     let hours = hours.map(|hours| {
         format!("{} {}-{} in {}", joined(&hours.days), hours.start, hours.end, hours.zone).trim().to_owned()
@@ -109,6 +142,8 @@ pub(crate) fn goal(goal: &GoalView) -> String {
         .rows("fault", &goal.fault)
         .row("objective", &goal.objective)
         .row("project", &goal.project)
+        .rows("branch", &goal.branch)
+        .rows("set-up", goal.setup.as_deref().map(command))
         .rows("acceptance", criteria)
         .rows("protected", protected)
         .row("budget", budget(&goal.budget))

@@ -9,9 +9,9 @@ use std::fmt::Display;
 
 pub(crate) use card::{card, card_line, question};
 pub(crate) use change::{change, is_routine};
-pub(crate) use goal::{agent_line, budget, goal, goal_line, needs_you, spent, standing};
+pub(crate) use goal::{agent_line, budget, goal, goal_line, needs_you, profile, proposal, spent, standing};
 use loopx_proto::{Failure, Time};
-pub(crate) use turn::{decision, envelope, report, settled};
+pub(crate) use turn::{decision, envelope, report, settled, verdict};
 
 use crate::terminal::{indented, line};
 

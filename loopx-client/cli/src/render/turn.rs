@@ -6,7 +6,7 @@ use super::{Sheet, command, failure, joined, time, words};
 use crate::terminal::{clipped, indented, line};
 
 /// One line: what the agent would do, or what it waits for.
-pub(super) fn verdict(decision: &Decision) -> String {
+pub(crate) fn verdict(decision: &Decision) -> String {
     let mut text = format!("{} ({})", decision.route, words(decision.reason));
     if let Some(resume) = &decision.resume {
         text.extend(resume.ids.iter().map(|id| format!(" {id}")));
@@ -50,6 +50,7 @@ pub(crate) fn envelope(envelope: &Envelope) -> String {
     Sheet::default()
         .row("turn", format!("{} for {}, until {}", turn.id, envelope.agent, time(turn.expires_at)))
         .row("route", format!("{} ({}). {}", envelope.route, words(envelope.reason), envelope.instruction))
+        .rows("steer", &envelope.steer)
         .rows("todo", todo.as_ref().map(|todo| format!("{} {}", todo.id, todo.text)))
         .rows("check", todo.as_ref().and_then(|todo| todo.check.as_deref()).map(command))
         .rows("until", todo.as_ref().and_then(|todo| todo.until.as_ref()))

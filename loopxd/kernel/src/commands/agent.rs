@@ -1,6 +1,6 @@
 //! Registering and removing agents.
 
-use loopx_proto::{AddAgent, Host, RemoveAgent, Written, limits};
+use loopx_proto::{AddAgent, Headless, Host, Refusal, RemoveAgent, Written, limits};
 
 use crate::{
     Command, Event, Result, Tx,
@@ -9,30 +9,63 @@ use crate::{
     validate,
 };
 
-impl Command for AddAgent {
+/// `addAgent`, with what the daemon found of the machine.
+pub struct Register {
+    pub params: AddAgent,
+    /// The project is a git checkout with a commit.
+    pub can_branch: bool,
+    /// The machine has what Claude Code's sandbox needs.
+    pub has_bubblewrap: bool,
+}
+
+impl Command for Register {
     type Reply = Written;
-    goal_is!(goal);
+    goal_is!(params.goal);
 
     fn run(self, tx: &mut Tx<'_>) -> Result<Written> {
         tx.require_owner("register agents and hosts")?;
+        let AddAgent { agent, capabilities, mut host, account, worktree, grants, supervisor, .. } = self.params;
         let agents = &tx.goal().agents;
-        let known = agents.get(&self.agent).map(|agent| &agent.profile);
+        let known = agents.get(&agent).map(|agent| &agent.profile);
         validate::within("the goal", agents.len() + usize::from(known.is_none()), limits::AGENTS, "agents")?;
+        if worktree == Some(true) && !self.can_branch {
+            return Err(Refusal::invalid("worktree: the project is not a git checkout with a commit"));
+        }
+        match &mut host {
+            Some(Some(Host::Command { argv })) => validate::command("host.argv", argv)?,
+            Some(Some(Host::Codex(headless))) => settle_defaults(headless, true)?,
+            Some(Some(Host::Claude(headless))) => settle_defaults(headless, self.has_bubblewrap)?,
+            _ => {}
+        }
+
         let old = known.cloned().unwrap_or_default();
+        let by_default =
+            host.as_ref().map(|host| self.can_branch && host.as_ref().is_some_and(|host| host.headless().is_some()));
         let profile = Profile {
-            capabilities: self.capabilities.map_or(old.capabilities, sorted),
-            host: self.host.unwrap_or(old.host),
-            account: self.account.or(old.account),
+            capabilities: capabilities.map_or(old.capabilities, sorted),
+            worktree: worktree.or(by_default).unwrap_or(old.worktree),
+            host: host.unwrap_or(old.host),
+            account: account.or(old.account),
+            grants: grants.map_or(old.grants, sorted),
+            supervisor: supervisor.unwrap_or(old.supervisor),
         };
         validate::count("capabilities", &profile.capabilities, limits::LIST)?;
-        if let Some(Host::Command { argv }) = &profile.host {
-            validate::command("host.argv", argv)?;
-        }
         if known != Some(&profile) {
-            tx.emit(Event::AgentRegistered { agent: self.agent, profile });
+            tx.emit(Event::AgentRegistered { agent, profile });
         }
         tx.written()
     }
+}
+
+/// Whether it is sandboxed is decided once, so that it cannot lapse unseen when the machine changes.
+fn settle_defaults(headless: &mut Headless, can_sandbox: bool) -> Result<()> {
+    if headless.sandbox == Some(true) && !can_sandbox {
+        return Err(Refusal::invalid("host.sandbox: this machine cannot confine Claude Code and its checks")
+            .hint("That needs Linux, with bubblewrap and socat installed."));
+    }
+    headless.sandbox.get_or_insert(can_sandbox);
+    let program = headless.program.clone().unwrap_or_else(|| "the default".to_owned());
+    validate::command("host", &[&[program], &headless.args[..]].concat())
 }
 
 impl Command for RemoveAgent {

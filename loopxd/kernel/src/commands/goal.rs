@@ -72,6 +72,7 @@ impl Command for Amend {
             ("budget", new.budget != old.budget),
             ("policy", new.policy != old.policy),
             ("pools", new.pools != old.pools),
+            ("setup", new.setup != old.setup),
             ("env", new_env),
         ];
         let fields: Vec<_> =
@@ -99,12 +100,14 @@ fn amended(mut charter: Charter, settings: GoalSettings) -> Result<Charter> {
     charter.budget = validate::budget(settings.budget.unwrap_or_default(), &charter.budget)?;
     charter.policy = settings.policy.unwrap_or_default().over(&charter.policy);
     charter.pools.extend(settings.pools.unwrap_or_default());
+    charter.setup = settings.setup.unwrap_or(charter.setup);
 
     validate::text("objective", &charter.objective, limits::OBJECTIVE)?;
     validate::within("project", validate::json_size(&charter.project.directory), limits::PATH, "bytes")?;
     validate::references("protected", &charter.protected, limits::LIST)?;
     validate::within("pools", charter.pools.len(), limits::LIST, "entries")?;
     validate::policy(&charter.policy)?;
+    charter.setup.iter().try_for_each(|setup| validate::command("setup", setup))?;
     validate::count("acceptance", &charter.acceptance, limits::LIST)?;
     for criterion in &charter.acceptance {
         validate::text("the text of an acceptance criterion", &criterion.text, limits::SUMMARY)?;

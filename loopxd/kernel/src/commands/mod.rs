@@ -10,19 +10,24 @@ macro_rules! goal_is {
 }
 
 mod agent;
+mod conversation;
 mod gate;
 mod goal;
 mod heartbeat;
 mod monitor;
+mod peers;
 mod receipt;
 mod shared;
 mod todo;
 mod turn;
 mod verify;
+mod worktree;
 
+pub use agent::Register;
 pub use gate::Answer;
 pub use goal::{Amend, Create, Restart, Tick};
 pub use monitor::Probed;
 pub use shared::SharedCommand;
-pub use turn::{Admit, HostFailure, HostFault, Interrupt};
+pub use turn::{Admit, Charge, HostFailure, HostFault, Interrupt};
 pub use verify::{Finding, Verified};
+pub use worktree::{Landed, Merge, Tidied};

@@ -55,9 +55,9 @@ impl Command for SubmitReceipt {
 
         require_substance(tx.goal(), &agent, turn, &receipt)?;
         let plan = Plan::of(tx, &agent, turn, &receipt)?;
-        let must_verify = tx.view().turn_verification(turn, &receipt).is_some();
+        let must_verify = tx.view().turn_verification(&agent, turn, &receipt).is_needed();
         let account = tx.goal().agents[&agent].account(&agent);
-        let limit = receipt.provider_limit.clone();
+        let (limit, said) = (receipt.provider_limit.clone(), receipt.summary.clone().unwrap_or_default());
         let signed_out = limit.as_ref().is_some_and(|limit| limit.kind == Some(LimitKind::Authentication));
         if let Some(limit) = limit.filter(|_| !signed_out) {
             hold_account(tx, account.clone(), &limit);
@@ -68,8 +68,9 @@ impl Command for SubmitReceipt {
             conclude(tx, &agent, &receipt, plan, false);
         }
         if signed_out {
-            let question =
-                format!("{agent} could not sign in to its provider (account {account}). Sign in, then approve.");
+            let question = format!(
+                "The provider of {agent} (account {account}) turned it away. Sign in or top up, then approve. {said}"
+            );
             tx.open_gate(Cover::Agent(agent.clone()), GatePurpose::Authentication, &question);
         }
         let ended = tx.just_ended().cloned();
@@ -182,6 +183,7 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn of(tx: &Tx<'_>, agent: &AgentId, turn: &Turn, receipt: &Receipt) -> Result<Self> {
+        tx.goal().check_proposals(agent, &receipt.proposals).map_err(|refusal| within("proposals", refusal))?;
         let mut draft = tx.draft().by(Actor::Agent);
         draft.add_all(receipt.successors.clone()).map_err(|refusal| within("successors", refusal))?;
         for gate in &receipt.gates {
@@ -260,11 +262,14 @@ pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan
         checked && todo.and_then(|todo| todo.spec.command()).is_some_and(|check| check.trust == Trust::Vouched);
 
     tx.emit_all(plan.events);
+    for proposal in &receipt.proposals {
+        tx.propose(agent, proposal.clone());
+    }
     if let Some(direction) = &receipt.direction {
         tx.emit(Event::DirectionStated(direction.clone()));
     }
     let no_followup =
-        receipt.no_followup.as_ref().map(|reason| judge_no_followup(tx.goal(), &turn, receipt).map(|()| reason));
+        receipt.no_followup.as_ref().map(|reason| judge_no_followup(tx.goal(), agent, &turn, receipt).map(|()| reason));
     let (verdict, failure) =
         match judge(tx, agent, &turn, receipt, no_followup.as_ref().map(|stands| stands.as_ref().err())) {
             Ok(verdict) => (verdict, None),
@@ -303,19 +308,24 @@ impl std::fmt::Display for Objection {
         match self {
             Self::NotDone => f.write_str("the outcome was not `done`"),
             Self::OpenTodos(ids) => write!(f, "still open: {ids}"),
-            Self::OwnerSpoke => f.write_str("the owner answered or changed the goal after this turn began"),
+            Self::OwnerSpoke => f.write_str("the owner answered, steered or changed the goal after this turn began"),
         }
     }
 }
 
-fn judge_no_followup(goal: &Goal, turn: &Turn, receipt: &Receipt) -> std::result::Result<(), Objection> {
+fn judge_no_followup(
+    goal: &Goal,
+    agent: &AgentId,
+    turn: &Turn,
+    receipt: &Receipt,
+) -> std::result::Result<(), Objection> {
     let mut open = goal.shelf(Shelf::Todos).iter().filter(|&&id| Some(id) != turn.delivers()).peekable();
     if receipt.outcome != Outcome::Done {
         Err(Objection::NotDone)
     } else if open.peek().is_some() {
         let first: Vec<_> = open.by_ref().take(10).collect();
         Err(Objection::OpenTodos(text::list(first) + if open.peek().is_some() { " and more" } else { "" }))
-    } else if goal.marks.answer > turn.revision {
+    } else if goal.marks.answer > turn.revision || !goal.agents[agent].steers.is_empty() {
         Err(Objection::OwnerSpoke)
     } else {
         Ok(())
@@ -361,7 +371,11 @@ fn judge(
             }
         }
         _ if goal.marks.plan > turn.revision || matches!(no_followup, Some(None)) => Ok(Verdict::Replanned),
-        _ if turn.reason == Reason::DirectionReview && receipt.direction.is_some() => Ok(Verdict::Replanned),
+        _ if turn.reason == Reason::DirectionReview
+            && (receipt.direction.is_some() || !receipt.proposals.is_empty()) =>
+        {
+            Ok(Verdict::Replanned)
+        }
         _ if matches!(no_followup, Some(Some(Objection::OwnerSpoke))) => Ok(Verdict::Neutral),
         (_, Outcome::Failed) => Err(reported()),
         _ => Err("the replan changed nothing: it needs a successor, a gate, a blocker or a no_followup that stands"

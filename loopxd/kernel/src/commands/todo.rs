@@ -2,7 +2,7 @@
 
 use loopx_proto::{
     Actor, AddTodo, AddTodos, CardAdded, CardClass, CardStatus, CardsAdded, CloseAs, CloseCard, ErrorCode, GatePurpose,
-    NewTodo, Refusal, SupersedeTodo, UpdateTodo, Written, limits,
+    Grant, NewTodo, PeerAction, Refusal, SupersedeTodo, UpdateTodo, Written, limits,
 };
 
 use crate::{
@@ -85,13 +85,25 @@ impl Command for SupersedeTodo {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<CardAdded> {
         validate::text("reason", &self.reason, limits::SUMMARY)?;
+        let (goal, card) = (tx.goal(), tx.goal().card(self.todo)?);
+        let lane = goal.index.leased.get(&card.id).or_else(|| {
+            card.terms()?.assignee.as_ref().filter(|agent| goal.agents.get(*agent).is_some_and(|agent| !agent.paused))
+        });
+        let trespasser = self.agent.filter(|agent| tx.by != Actor::Owner && lane.is_some_and(|lane| lane != agent));
+        trespasser.iter().try_for_each(|agent| goal.require_grant(agent, Grant::Supersede))?;
+        let grant_used = trespasser.map(|agent| {
+            let action = PeerAction::Supersede { todo: self.todo, by: Box::new(self.by.clone()) };
+            Event::GrantUsed { agent, action: Box::new(action), reason: self.reason.clone() }
+        });
+
         let mut draft = tx.draft();
-        let id = draft.add_heir(tx.goal().card(self.todo)?, self.by)?;
+        let id = draft.add_heir(card, self.by)?;
         let gate = draft.command_gates.first().copied();
         let events = draft.finish()?;
         tx.emit_all(events);
         let closing = Closing::new(CardStatus::Superseded, Some(self.reason));
         tx.close_card(self.todo, Closing { superseded_by: Some(id), ..closing });
+        tx.emit_all(grant_used.into_iter().collect());
         Ok(CardAdded { id, gate })
     }
 }

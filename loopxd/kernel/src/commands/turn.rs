@@ -2,14 +2,14 @@
 
 use loopx_proto::{
     Actor, AgentId, CardId, Claim, Claimed, Dur, Ending, ErrorCode, Failure, FailureKind, GatePurpose, Lease,
-    NoticeKind, Reason, Refusal, Release, Renew, Route, TurnId, Usage, Verdict, Written, limits,
+    NoticeKind, Reason, Refusal, Release, Renew, Renewed, Route, TurnId, Usage, Verdict, Written, limits,
 };
 
 use crate::{
-    Command, Event, Goal, Result, SharedEvent, Tx,
+    Command, Event, Goal, Lookups, Result, SharedEvent, Tx,
     decision::Match,
     draft::sorted,
-    state::{Cover, Turn},
+    state::{Cover, Sandbox, Turn},
     text, validate,
 };
 
@@ -22,6 +22,15 @@ pub struct Admit {
     pub params: Claim,
     /// The daemon will run the host, and holds the lease for as long as that lives.
     pub supervised: bool,
+    /// Whose worktree the workspace is in, if it is one of the daemon's.
+    pub worktree_of: Option<AgentId>,
+}
+
+impl Admit {
+    /// A claim in the project directory, by a host that the daemon does not run.
+    pub fn external(params: Claim) -> Self {
+        Self { params, supervised: false, worktree_of: None }
+    }
 }
 
 impl Command for Admit {
@@ -52,6 +61,10 @@ impl Command for Admit {
         }
 
         let asker = tx.view().asker(&agent, &capabilities)?;
+        // The daemon prepares, commits and resets its worktrees, so only a turn that it runs can use one.
+        let profile = &goal.agents.get(&agent).map(|agent| agent.profile.clone()).unwrap_or_default();
+        let own_worktree = self.supervised && self.worktree_of.as_ref() == Some(&agent);
+        let asker = asker.misplaced(!own_worktree && (profile.worktree || self.worktree_of.is_some()));
         let table = asker.decide();
         let chosen = match todo {
             Some(id) => asker.choose(&table, id),
@@ -61,6 +74,9 @@ impl Command for Admit {
         let decision = asker.render(chosen.as_ref().unwrap_or(&table));
         let refused = |decision| Ok(Claimed { decision, turn: None, turn_envelope: None });
         let Some(Match { reason, card, .. }) = chosen.filter(Match::should_run) else { return refused(decision) };
+        if reason == Reason::WorkspaceMismatch {
+            return refused(decision);
+        }
         if self.supervised && reason == Reason::CapabilityMissing {
             if let Some(card) = card {
                 let text =
@@ -86,6 +102,10 @@ impl Command for Admit {
             pool: about.filter(|_| decision.route == Route::Deliver).and_then(|card| card.terms()?.pool.clone()),
             supervised: self.supervised,
             claimed_as_owner: tx.by == Actor::Owner && !self.supervised,
+            own_worktree,
+            sandbox: profile.host.as_ref().and_then(Sandbox::of),
+            steers: goal.agents[&agent].steers.clone(),
+            reminded: false,
             filed: None,
         };
         let account = goal.agents[&agent].account(&agent);
@@ -121,10 +141,10 @@ impl Goal {
 }
 
 impl Command for Renew {
-    type Reply = Lease;
+    type Reply = Renewed;
     goal_is!(turn.goal);
 
-    fn run(self, tx: &mut Tx<'_>) -> Result<Lease> {
+    fn run(self, tx: &mut Tx<'_>) -> Result<Renewed> {
         let (agent, turn) = tx.goal().holder(&self.turn)?;
         let limit = tx.goal().charter.policy.turn_limit;
         let last_moment = turn.started_at + limit;
@@ -136,7 +156,7 @@ impl Command for Renew {
         let expires_at = last_moment.min(tx.now() + turn.lease);
         tx.by = Actor::Agent;
         tx.emit(Event::TurnRenewed { agent: agent.clone(), expires_at });
-        Ok(tx.goal().lease(&tx.goal().turns[&agent]))
+        Ok(Renewed { lease: tx.goal().lease(&tx.goal().turns[&agent]), steer: tx.take_steer(&agent)? })
     }
 }
 
@@ -152,12 +172,43 @@ impl Command for Release {
         if tx.by == Actor::Owner && (!turn.claimed_as_owner || turn.filed.is_some()) {
             tx.interrupt(&agent);
         } else {
-            let message = "the turn was released without a receipt".to_owned();
-            let failure = Failure { kind: FailureKind::Released, message, output: None };
             tx.by = Actor::Agent;
-            tx.end_turn(tx.ended(&agent, Ending::Released, Verdict::Fruitless, Some(failure)));
+            tx.give_up(&agent, "the turn was released without a receipt");
         }
         tx.written()
+    }
+}
+
+impl Tx<'_> {
+    pub(crate) fn give_up(&mut self, agent: &AgentId, message: &str) {
+        let failure = Failure { kind: FailureKind::Released, message: message.to_owned(), output: None };
+        self.end_turn(self.ended(agent, Ending::Released, Verdict::Fruitless, Some(failure)));
+    }
+}
+
+/// What a host had used in a turn that ended before it could report.
+#[derive(Clone)]
+pub struct Charge {
+    pub turn: TurnId,
+    pub usage: Usage,
+}
+
+impl Command for Charge {
+    type Reply = ();
+    goal_is!(turn.goal);
+
+    fn lookups(&self, _: &Goal) -> Lookups {
+        Lookups { cards: Vec::new(), turn: Some(self.turn.revision) }
+    }
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<()> {
+        validate::usage(&self.usage)?;
+        // The host may have handed in a receipt through the socket, with this usage in it.
+        let filed = tx.goal().live_turn(self.turn.revision).and_then(|(_, turn)| turn.filed.as_ref()?.usage.as_ref());
+        if filed.or_else(|| tx.archive.turn.as_ref()?.report.usage.as_ref()).is_none() {
+            tx.emit(Event::UsageCharged { turn: self.turn, usage: self.usage });
+        }
+        Ok(())
     }
 }
 

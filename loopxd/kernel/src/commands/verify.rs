@@ -3,11 +3,16 @@
 use loopx_proto::{CheckResult, CheckStatus, Failure, FailureKind, GatePurpose, GoalId, Verdict};
 
 use super::receipt::{self, Plan};
-use crate::{Command, Event, Goal, Lookups, Result, Subject, Tx, Verification, state::Cover, text};
+use crate::{Command, Event, Goal, Landing, Lookups, Place, Result, Subject, Tx, Verification, state::Cover, text};
 
 #[derive(Debug, Clone)]
 pub enum Finding {
-    Passed,
+    /// In a worktree of the daemon's, with the commit that holds the turn's work, if it changed anything.
+    Passed(Option<String>),
+    /// In a worktree of the daemon's: what the turn changed and may not have, and has been put back.
+    Strayed(FailureKind, Vec<String>),
+    /// Why the worktree or the sandbox cannot be used.
+    Unusable(String),
     /// The protected paths that differ, or why they could not be read.
     Tampered(Vec<String>),
     /// The first check that did not pass, by its place in the job.
@@ -36,6 +41,7 @@ impl Command for Verified {
         if !tx.view().verifications().any(|wanted| wanted == self.job) {
             return Ok(());
         }
+        let commit = if let Finding::Passed(commit) = &self.finding { commit.clone() } else { None };
         let failure = failure(&self.job, self.finding);
         let mut cover = Cover::Global;
         match (self.job.subject, &failure) {
@@ -59,12 +65,23 @@ impl Command for Verified {
                     },
                     Err,
                 );
-                let agent = agent.clone();
+                let check = turn
+                    .delivers()
+                    .and_then(|id| tx.goal().cards.get(&id)?.spec.command())
+                    .filter(|_| !self.job.checks.is_empty());
+                let (agent, landing) =
+                    (agent.clone(), commit.map(|commit| Landing { commit, card: turn.card, check: check.cloned() }));
                 match plan {
-                    Ok(plan) => receipt::conclude(tx, &agent, &filed, plan, !self.job.checks.is_empty()),
+                    Ok(plan) => {
+                        receipt::conclude(tx, &agent, &filed, plan, !self.job.checks.is_empty());
+                        // Work that is not accepted stays with its todo, for the next turn on it.
+                        let accepted = tx.just_ended().is_some_and(|ended| {
+                            matches!(ended.report.verdict, Verdict::Progress | Verdict::Replanned)
+                        });
+                        tx.emit_all(landing.filter(|_| accepted).map(Event::WorkAccepted).into_iter().collect());
+                    }
                     Err(failure) => {
-                        let at_fault =
-                            matches!(failure.kind, FailureKind::CheckFailed | FailureKind::ProtectedPathsChanged);
+                        let at_fault = !matches!(failure.kind, FailureKind::CheckCannotStart | FailureKind::TodoHeld);
                         let verdict = if at_fault { Verdict::Fruitless } else { Verdict::Neutral };
                         receipt::reject(tx, &agent, &filed, verdict, failure);
                     }
@@ -79,7 +96,9 @@ impl Command for Verified {
                     &format!("Mend this, then approve to try again: {message}"),
                 );
             }
-            Some(Failure { kind: FailureKind::ProtectedPathsChanged, message, .. }) => {
+            Some(Failure { kind: FailureKind::ProtectedPathsChanged, message, .. })
+                if self.job.place == Place::Shared =>
+            {
                 let question = format!("Restore the files or keep them, then approve them as they are: {message}");
                 tx.open_gate(Cover::Global, GatePurpose::ProtectedPaths, &question);
             }
@@ -91,7 +110,18 @@ impl Command for Verified {
 
 fn failure(job: &Verification, finding: Finding) -> Option<Failure> {
     Some(match finding {
-        Finding::Passed => return None,
+        Finding::Passed(_) => return None,
+        Finding::Strayed(kind, paths) => {
+            let what = match kind {
+                FailureKind::ProtectedPathsChanged => "protected paths were changed, and have been put back",
+                FailureKind::OutOfScope => "paths outside the todo's write scopes were changed, and have been put back",
+                _ => "conflict markers are left in",
+            };
+            Failure { kind, message: format!("{what}: {}", text::shorten(&text::list(paths), 2_000)), output: None }
+        }
+        Finding::Unusable(message) => {
+            Failure { kind: FailureKind::CheckCannotStart, message: text::shorten(&message, 2_000), output: None }
+        }
         Finding::Tampered(paths) => Failure {
             kind: FailureKind::ProtectedPathsChanged,
             message: format!(

@@ -7,7 +7,7 @@ mod throttle;
 use std::{borrow::Cow, sync::LazyLock};
 
 use loopx_proto::{AgentId, CardId, Decision, Key, QuotaState, Reason, Resume, Route, Spent, Standing, Time, limits};
-use table::{DELIVERY_ROW, Hit, TABLE};
+use table::{DELIVERY_ROW, Hit, REPAIR_ROW, TABLE};
 
 use crate::{
     Goal, Result, View,
@@ -36,7 +36,7 @@ impl Match {
             (QuotaState::Terminal | QuotaState::Paused, _) => Route::Stop,
             (QuotaState::Eligible, Reason::TodoReady) => Route::Deliver,
             (QuotaState::Eligible, Reason::MonitorDue) => Route::Observe,
-            (QuotaState::Eligible, _) if self.row == 10 => Route::Repair,
+            (QuotaState::Eligible, _) if self.row == REPAIR_ROW => Route::Repair,
             (QuotaState::Eligible, _) => Route::Replan,
             _ => Route::Wait,
         }
@@ -52,6 +52,8 @@ pub(crate) struct Asker<'a> {
     capabilities: Cow<'a, [Key]>,
     /// Pass over todos that lack a capability.
     resigned: bool,
+    /// It claims from a workspace that it cannot use.
+    misplaced: bool,
 }
 
 impl<'a> View<'a> {
@@ -64,7 +66,7 @@ impl<'a> View<'a> {
         let registered = agent.profile.capabilities.as_slice();
         let capabilities =
             if extra.is_empty() { registered.into() } else { sorted(registered.iter().chain(extra).cloned()).into() };
-        Ok(Asker { view: self, goal: self.goal, id, agent, capabilities, resigned: false })
+        Ok(Asker { view: self, goal: self.goal, id, agent, capabilities, resigned: false, misplaced: false })
     }
 
     pub fn decision(&self, agent: &AgentId, capabilities: &[Key]) -> Result<Decision> {
@@ -89,12 +91,19 @@ impl Goal {
 }
 
 impl Asker<'_> {
+    pub(crate) fn misplaced(self, misplaced: bool) -> Self {
+        Self { misplaced, ..self }
+    }
+
     fn first_match(&self) -> Match {
         TABLE.iter().find_map(|row| Some(row.matched((row.test)(self)?))).expect("the last row always matches")
     }
 
     pub(crate) fn decide(&self) -> Match {
-        let matched = self.first_match();
+        let mut matched = self.first_match();
+        if self.misplaced && matched.should_run() {
+            (matched.row, matched.reason) = (REPAIR_ROW, Reason::WorkspaceMismatch);
+        }
         match matched.should_run().then(|| self.throttle(self.view.shared_budget_lifts_at())).flatten() {
             Some((reason, resume)) => Match { state: QuotaState::Throttled, reason, resume: Some(resume), ..matched },
             None => matched,
@@ -115,11 +124,13 @@ impl Asker<'_> {
 
     /// The match for a claim that names its card. Rows above delivery still win; rows below it are no substitute.
     pub(crate) fn choose(&self, table: &Match, id: CardId) -> Option<Match> {
-        if table.row < DELIVERY_ROW || !table.should_run() {
+        if table.row < DELIVERY_ROW || !table.should_run() || self.misplaced {
             return Some(table.clone());
         }
         let card = self.goal.cards.get(&id).filter(|card| card.standing == Some(Standing::Ready))?;
-        let runnable = self.may_start(&Audience::of(card)) && self.missing_capabilities(id).is_empty();
+        let runnable = self.may_start(&Audience::of(card))
+            && self.missing_capabilities(id).is_empty()
+            && self.goal.scope_rival(id).is_none();
         let Hit::Run(reason, card) = self.deliver(id) else { return None };
         runnable.then(|| Match { reason, card, ..table.clone() })
     }

@@ -12,6 +12,7 @@ pub(super) struct Row {
 }
 
 pub(super) const DELIVERY_ROW: u8 = 9;
+pub(super) const REPAIR_ROW: u8 = 10;
 
 /// Row 6 is kept for external effects. The last row always matches.
 pub(super) const TABLE: [Row; 14] = [
@@ -23,7 +24,7 @@ pub(super) const TABLE: [Row; 14] = [
     Row { number: 7, state: QuotaState::Eligible, test: stalled },
     Row { number: 8, state: QuotaState::Eligible, test: review_due },
     Row { number: DELIVERY_ROW, state: QuotaState::Eligible, test: card_ready },
-    Row { number: 10, state: QuotaState::Eligible, test: needs_repair },
+    Row { number: REPAIR_ROW, state: QuotaState::Eligible, test: needs_repair },
     Row { number: 11, state: QuotaState::Eligible, test: dead_end },
     Row { number: 12, state: QuotaState::OperatorGate, test: waits_for_owner },
     Row { number: 13, state: QuotaState::FocusWait, test: peer_has_work },
@@ -99,13 +100,15 @@ fn review_due(asker: &Asker<'_>) -> Option<Hit> {
     let goal = asker.goal;
     let due = (1..=goal.unreviewed).contains(&goal.charter.policy.review_every) && !goal.is_closing();
     let leased = || goal.turns.values().any(|turn| turn.reason == Reason::DirectionReview);
-    (due && !leased()).then_some(Hit::Run(Reason::DirectionReview, None))
+    let supervised = || goal.agents.values().any(|peer| peer.profile.supervisor && !peer.paused);
+    (due && !leased() && (asker.agent.profile.supervisor || !supervised()))
+        .then_some(Hit::Run(Reason::DirectionReview, None))
 }
 
 fn card_ready(asker: &Asker<'_>) -> Option<Hit> {
     let best = |assignee| {
         let open = asker.goal.index.ready_for(assignee).filter(|(audience, _)| asker.may_start(audience));
-        open.filter_map(|(_, lanes)| lanes.best(&asker.capabilities)).min()
+        open.filter_map(|(_, lanes)| lanes.best(&asker.capabilities, &|id| asker.goal.scope_rival(id).is_none())).min()
     };
     let (_, _, id) = best(Some(asker.id)).or_else(|| best(None))?;
     Some(asker.deliver(id))
@@ -144,7 +147,7 @@ fn peer_has_work(asker: &Asker<'_>) -> Option<Hit> {
     let goal = asker.goal;
     let runnable = || {
         let mut open = goal.index.ready.iter().filter(|(audience, _)| goal.pool_has_room(audience.pool.as_ref()));
-        open.any(|(audience, lanes)| asker.peers(audience).any(|has| lanes.best(has).is_some()))
+        open.any(|(audience, lanes)| asker.peers(audience).any(|has| lanes.best(has, &|_| true).is_some()))
     };
     (!goal.turns.is_empty() || runnable()).then(|| Hit::Wait(Reason::PeerHasWork, until(ResumeWhen::PeerFinished)))
 }

@@ -1,8 +1,8 @@
 //! Agents and their turns.
 
-use loopx_proto::{AgentId, CardId, Dur, Failure, Host, Key, Reason, Receipt, Route, Time, TurnReport};
+use loopx_proto::{AgentId, CardId, Dur, Failure, Grant, Host, Key, Reason, Receipt, Route, Time, TurnReport};
 
-use super::Digest;
+use super::{Check, Digest};
 
 /// What the owner registered.
 #[apply(crate::stored!)]
@@ -10,8 +10,38 @@ use super::Digest;
 pub struct Profile {
     /// Sorted.
     pub(crate) capabilities: Vec<Key>,
-    pub(crate) host: Option<Host>,
+    pub host: Option<Host>,
     pub(crate) account: Option<Key>,
+    pub worktree: bool,
+    pub(crate) grants: Vec<Grant>,
+    pub(crate) supervisor: bool,
+}
+
+/// What confines an agent's commands, and so the checks that run its code.
+#[apply(crate::stored!)]
+pub enum Sandbox {
+    Codex {
+        program: String,
+    },
+    /// What Claude Code uses on Linux.
+    Bubblewrap,
+}
+
+impl Sandbox {
+    pub(crate) fn of(host: &Host) -> Option<Self> {
+        let (name, headless) = host.headless().filter(|(_, headless)| headless.sandbox == Some(true))?;
+        let program = headless.program.clone().unwrap_or_else(|| name.to_owned());
+        Some(if matches!(host, Host::Codex(_)) { Self::Codex { program } } else { Self::Bubblewrap })
+    }
+}
+
+/// An accepted commit on its way to the goal's branch.
+#[apply(crate::stored!)]
+pub struct Landing {
+    pub commit: String,
+    pub card: Option<CardId>,
+    /// The check that it passed.
+    pub(crate) check: Option<Check>,
 }
 
 #[apply(crate::stored!)]
@@ -23,11 +53,19 @@ pub(crate) struct Agent {
     pub(crate) last_turn: Option<LastTurn>,
     pub(crate) last_failure: Option<Failure>,
     pub(crate) beat: Option<Beat>,
+    pub(crate) steers: Vec<String>,
+    /// The interactive conversation that it lives in, and since when.
+    pub(crate) conversation: Option<(String, Time)>,
 }
 
 impl Agent {
     pub(crate) fn account(&self, id: &AgentId) -> Key {
-        self.profile.account.clone().unwrap_or_else(|| id.into())
+        let client = || self.profile.host.as_ref()?.headless()?.0.parse().ok();
+        self.profile.account.clone().or_else(client).unwrap_or_else(|| id.into())
+    }
+
+    pub(crate) fn is_in(&self, conversation: &str) -> bool {
+        self.conversation.as_ref().is_some_and(|(own, _)| own == conversation)
     }
 }
 
@@ -84,6 +122,13 @@ pub struct Turn {
     pub(crate) supervised: bool,
     /// It was claimed with the owner's key, so a release with that key is still the agent's own.
     pub(crate) claimed_as_owner: bool,
+    /// Its workspace is in a worktree that the daemon keeps for this agent.
+    pub(crate) own_worktree: bool,
+    pub(crate) sandbox: Option<Sandbox>,
+    /// The steers that its envelope carries.
+    pub(crate) steers: Vec<String>,
+    /// Its conversation has stopped once without a receipt.
+    pub(crate) reminded: bool,
     /// While a receipt is being verified the lease's clock stands still.
     pub(crate) filed: Option<Box<Receipt>>,
 }

@@ -36,6 +36,8 @@ pub(crate) struct Past {
     pub(crate) evidence: BTreeSet<Digest>,
     pub(crate) failure: Option<Failure>,
     pub(crate) handoff: Option<Handoff>,
+    /// The agents that have made progress on it.
+    pub(crate) authors: BTreeSet<AgentId>,
     pub(crate) notes: Vec<Arc<Note>>,
     pub(crate) observation: Option<Arc<Observation>>,
     /// The owner has been told that no agent has a capability that it needs.
@@ -76,6 +78,17 @@ pub struct Terms {
     pub(crate) pool: Option<Key>,
     pub(crate) write_scopes: Vec<String>,
     pub(crate) check: Option<Check>,
+    /// The todo that it reviews.
+    pub(crate) reviews: Option<CardId>,
+    /// The commit whose merge it is to finish.
+    pub(crate) merges: Option<String>,
+}
+
+impl Terms {
+    pub(crate) fn exclude(&mut self, agents: &BTreeSet<AgentId>) {
+        self.excluded = crate::draft::sorted(self.excluded.iter().chain(agents).cloned());
+        self.assignee.take_if(|assignee| agents.contains(assignee));
+    }
 }
 
 /// A check or probe.
@@ -251,6 +264,7 @@ pub struct ClosedCard {
     pub(crate) card: Card,
     pub(crate) closed_at: Time,
     pub closing: Closing,
+    pub(crate) authors: BTreeSet<AgentId>,
 }
 
 impl ClosedCard {

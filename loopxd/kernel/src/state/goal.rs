@@ -6,11 +6,14 @@ use std::{
 };
 
 use loopx_proto::{
-    Actor, AgentId, Budget, CardCounts, CardId, Criterion, Dur, ErrorCode, Failure, GatePurpose, GoalId, Handoff, Key,
-    Observation, Policy, Refusal, Standing, Time, TurnId,
+    Actor, AgentId, Argv, Budget, CardCounts, CardId, Criterion, Dur, ErrorCode, Failure, GatePurpose, GoalId, Handoff,
+    Key, Observation, Policy, Proposal, Refusal, Standing, Time, TurnId,
 };
 
-use super::{Agent, Card, Cover, Digest, Note, Shelf, Spec, Turn, index::Index, ledger::Ledger};
+use super::{
+    Agent, Card, Cover, Digest, Landing, Note, Profile, Sandbox, Shelf, Spec, Turn, index::Index, ledger::Ledger,
+    scopes_overlap,
+};
 use crate::Result;
 
 #[apply(crate::stored!)]
@@ -49,6 +52,7 @@ pub struct Charter {
     pub(crate) budget: Budget,
     pub(crate) policy: Policy,
     pub(crate) pools: BTreeMap<Key, u32>,
+    pub(crate) setup: Option<Argv>,
 }
 
 impl Default for Charter {
@@ -67,6 +71,7 @@ impl Default for Charter {
             },
             policy: Policy::default(),
             pools: BTreeMap::new(),
+            setup: None,
         }
     }
 }
@@ -144,6 +149,15 @@ pub struct Goal {
     pub(crate) observation: Option<Arc<Observation>>,
     pub(crate) marks: Marks,
     pub(crate) told: Told,
+    pub(crate) proposals: Vec<Proposal>,
+
+    /// A turn has run in a worktree of the daemon's, so the goal's work is on its branch.
+    pub(crate) branched: bool,
+    /// The agents whose worktrees are on disk.
+    pub(crate) worktrees: BTreeSet<AgentId>,
+    pub(crate) landings: Vec<Landing>,
+    /// That of the last sandboxed agent to have a turn. Any check may run code that it wrote.
+    pub(crate) sandbox: Option<Sandbox>,
 
     #[serde(skip)]
     pub(crate) index: Index,
@@ -183,6 +197,11 @@ impl Goal {
             observation: None,
             marks: Marks::default(),
             told: Told::default(),
+            proposals: Vec::new(),
+            branched: false,
+            worktrees: BTreeSet::new(),
+            landings: Vec::new(),
+            sandbox: None,
             index: Index::default(),
             damage: None,
         }
@@ -211,6 +230,20 @@ impl Goal {
 
     pub fn protected(&self) -> &[String] {
         &self.charter.protected
+    }
+
+    pub fn setup(&self) -> Option<&Argv> {
+        self.charter.setup.as_ref()
+    }
+
+    pub fn profile(&self, agent: &AgentId) -> Result<&Profile> {
+        Ok(&self.agent(agent)?.profile)
+    }
+
+    /// The agent that lives in a conversation, and since when.
+    pub fn agent_in(&self, conversation: &str) -> Option<(Time, &AgentId)> {
+        let agents = self.agents.iter().filter(|(_, agent)| self.life == Life::Open && agent.is_in(conversation));
+        agents.filter_map(|(id, agent)| Some((agent.conversation.as_ref()?.1, id))).max()
     }
 
     pub fn open_cards(&self) -> usize {
@@ -275,6 +308,15 @@ impl Goal {
     pub(crate) fn held_by<'a>(&'a self, gate: &'a Card) -> impl Iterator<Item = CardId> + 'a {
         let covered = gate.gate().into_iter().flat_map(|gate| self.covered(&gate.cover));
         covered.chain(self.index.dependents.get(&gate.id).iter().copied())
+    }
+
+    /// A leased todo whose write scopes overlap this one's.
+    pub(crate) fn scope_rival(&self, id: CardId) -> Option<CardId> {
+        let scopes =
+            |id: CardId| self.cards.get(&id).and_then(Card::terms).map_or(&[][..], |terms| &terms.write_scopes);
+        let own = Some(scopes(id)).filter(|own| !own.is_empty())?;
+        let mut leased = self.turns.values().filter_map(Turn::delivers).filter(|&other| other != id);
+        leased.find(|&other| scopes(other).iter().any(|theirs| own.iter().any(|ours| scopes_overlap(ours, theirs))))
     }
 
     pub(crate) fn pool_has_room(&self, pool: Option<&Key>) -> bool {

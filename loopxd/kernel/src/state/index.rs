@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use loopx_proto::{AgentId, CardId, GatePurpose, Key, Standing, Time};
 
-use super::{Card, Cover, Spec};
+use super::{Card, Cover, Spec, queue::Lanes};
 
 /// Who may take a ready card, apart from capabilities.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,39 +25,6 @@ impl Audience {
 
     pub(crate) fn admits(&self, agent: &AgentId) -> bool {
         self.assignee.as_ref().is_none_or(|assignee| assignee == agent) && !self.excluded.contains(agent)
-    }
-}
-
-/// Priority, then place in the queue.
-pub(crate) type Rank = (u8, u64, CardId);
-
-/// The ready cards of one audience, queued by the sorted list of capabilities that they need.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Lanes(BTreeMap<Vec<Key>, BTreeSet<Rank>>);
-
-impl Lanes {
-    /// Each lane's capabilities and first card.
-    pub(crate) fn heads(&self) -> impl Iterator<Item = (&[Key], Rank)> {
-        self.0.iter().filter_map(|(needs, queue)| Some((needs.as_slice(), *queue.first()?)))
-    }
-
-    /// The first card that needs no more than `has`, which is sorted.
-    pub(crate) fn best(&self, has: &[Key]) -> Option<Rank> {
-        self.best_below(&mut Vec::new(), has)
-    }
-
-    /// Walks the sorted keys as a trie, so lanes that need anything else are never visited.
-    fn best_below(&self, prefix: &mut Vec<Key>, rest: &[Key]) -> Option<Rank> {
-        let (needs, queue) =
-            self.0.range::<Vec<Key>, _>(&*prefix..).next().filter(|(needs, _)| needs.starts_with(prefix))?;
-        let here = queue.first().copied().filter(|_| needs.len() == prefix.len());
-        let below = (0..rest.len()).filter_map(|i| {
-            prefix.push(rest[i].clone());
-            let best = self.best_below(prefix, &rest[i + 1..]);
-            prefix.pop();
-            best
-        });
-        below.chain(here).min()
     }
 }
 
@@ -97,23 +64,19 @@ impl<K: Ord + Clone> Groups<K> {
     }
 
     fn mark(&mut self, key: &K, id: CardId, present: bool) {
-        mark_in(&mut self.0, key.clone(), id, present);
+        if present {
+            self.0.entry(key.clone()).or_default().insert(id);
+        } else if self.0.get_mut(key).is_some_and(|set| set.remove(&id) && set.is_empty()) {
+            self.0.remove(key);
+        }
     }
 }
 
-fn mark<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) {
+pub(super) fn mark<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) {
     if present {
         set.insert(item);
     } else {
         set.remove(&item);
-    }
-}
-
-fn mark_in<K: Ord, T: Ord>(map: &mut BTreeMap<K, BTreeSet<T>>, key: K, item: T, present: bool) {
-    if present {
-        map.entry(key).or_default().insert(item);
-    } else if map.get_mut(&key).is_some_and(|set| set.remove(&item) && set.is_empty()) {
-        map.remove(&key);
     }
 }
 
@@ -186,10 +149,11 @@ impl Index {
     }
 
     fn mark_ready(&mut self, card: &Card, present: bool) {
-        let needs = card.terms().map(|terms| terms.capabilities.clone()).unwrap_or_default();
+        let (needs, scopes) =
+            card.terms().map_or((&[][..], &[][..]), |terms| (&terms.capabilities, &terms.write_scopes));
         let lanes = self.ready.entry(Audience::of(card)).or_default();
-        mark_in(&mut lanes.0, needs, (card.priority, card.queued, card.id), present);
-        if lanes.0.is_empty() {
+        lanes.mark(needs, scopes, (card.priority, card.queued, card.id), present);
+        if lanes.is_empty() {
             self.ready.remove(&Audience::of(card));
         }
     }

@@ -6,16 +6,18 @@ mod card;
 mod goal;
 mod index;
 mod ledger;
+mod queue;
 mod shared;
 
-pub use agent::EndedTurn;
-pub(crate) use agent::{Agent, Beat, Profile, Turn};
+pub(crate) use agent::{Agent, Beat, Turn};
+pub use agent::{EndedTurn, Landing, Profile, Sandbox};
 pub use card::ClosedCard;
 pub(crate) use card::{Card, Check, Closing, Cover, Gate, Monitor, Note, Past, Pulse, Recurring, Spec, Terms, Trust};
 pub(crate) use goal::{Charter, Life};
 pub use goal::{Goal, Manifest, Project};
 pub(crate) use index::{Audience, Shelf};
 pub(crate) use ledger::{Limits, Spend};
+pub(crate) use queue::scopes_overlap;
 pub use shared::Shared;
 
 use serde::{Serialize, de::DeserializeOwned};

@@ -107,6 +107,7 @@ impl Card {
                     requires_capabilities: terms.capabilities,
                     requires_decisions: terms.decisions,
                     pool: terms.pool,
+                    reviews: terms.reviews,
                     write_scopes: terms.write_scopes,
                     check: terms.check.map(|check| check.argv),
                     leased_by: None,

@@ -57,6 +57,19 @@ impl Record<Event> {
             }
             Event::ReceiptFiled { agent, .. } => What::TurnChecking { agent: agent.clone() },
             Event::TurnEnded(ended) => What::TurnEnded(Box::new(ended.report.clone())),
+            Event::UsageCharged { turn, usage } => What::UsageCharged { turn: turn.clone(), usage: usage.clone() },
+            Event::Steered { agent, text } => What::Steered { agent: agent.clone(), text: text.clone() },
+            Event::SteerTaken { agent } => What::SteerTaken { agent: agent.clone() },
+            Event::ConversationBound { agent, .. } => What::ConversationBound { agent: agent.clone() },
+            Event::TurnReminded { agent } => What::TurnReminded { agent: agent.clone() },
+            Event::WorkAccepted(landing) => What::WorkAccepted { commit: landing.commit.clone() },
+            Event::WorkLanded { commit, conflict } => What::WorkLanded { commit: commit.clone(), conflict: *conflict },
+            Event::WorktreesRemoved { agents } => What::WorktreesRemoved { agents: agents.clone() },
+            Event::GrantUsed { agent, action, reason } => {
+                What::GrantUsed { agent: agent.clone(), action: (**action).clone(), reason: reason.clone() }
+            }
+            Event::Proposed(proposal) => What::Proposed(proposal.clone()),
+            Event::ProposalResolved { id, applied } => What::ProposalResolved { proposal: *id, applied: *applied },
             Event::DirectionStated(direction) => What::DirectionStated { direction: direction.clone() },
             Event::NoFollowup(reason) => What::NoFollowup { reason: reason.clone() },
             Event::AcceptanceFailed(failure) => What::AcceptanceFailed { failure: failure.clone() },
@@ -84,6 +97,10 @@ impl Record<Event> {
                 (NoticeKind::ProbeFailing, Some(*id), format!("The probe of {id} {error}"))
             }
             Event::OwnerTold { about, card, text } => (*about, *card, text.clone()),
+            Event::Proposed(proposal) => {
+                let text = format!("{} proposes to {}: {}", proposal.agent, proposal.action, proposal.reason);
+                (NoticeKind::Proposal, None, shorten(&text, TEXT_SHOWN))
+            }
             Event::GoalClosed => (NoticeKind::Closed, None, "The goal is closed.".to_owned()),
             _ => return None,
         })

@@ -197,6 +197,12 @@ impl View<'_> {
                 format!("the end of a turn in it, or `loopx goal update -g {name} --pool {pool}=N`"),
             );
         }
+        if let Some(rival) = goal.scope_rival(id) {
+            add(
+                format!("its write scopes overlap those of {rival}, which is leased"),
+                format!("the end of the turn on {rival}"),
+            );
+        }
         if self.takers(card).next().is_none() {
             let needs = if terms.capabilities.is_empty() {
                 String::new()

@@ -1,6 +1,6 @@
 //! Goals and agents as the wire shows them.
 
-use loopx_proto::{AgentView, CardCounts, GoalStatus, GoalSummary, GoalView, LiveTurn, Pool};
+use loopx_proto::{AgentView, CardCounts, GoalStatus, GoalSummary, GoalView, Lane, Lanes, LiveTurn, Pool};
 
 use crate::{
     View,
@@ -45,6 +45,7 @@ impl View<'_> {
             agents: goal.agents.keys().cloned().collect(),
             cards: goal.counts,
             questions: self.question_count(),
+            proposals: goal.proposals.len() as u64,
         }
     }
 
@@ -71,6 +72,10 @@ impl View<'_> {
                 .iter()
                 .map(|(pool, &slots)| Pool { pool: pool.clone(), slots, taken: taken(pool) })
                 .collect(),
+            setup: charter.setup,
+            branch: (goal.branched || goal.agents.values().any(|agent| agent.profile.worktree))
+                .then(|| goal.id.branch()),
+            proposals: goal.proposals.clone(),
             spent: self.spent(),
             spent_in_all: goal.ledger.total().into(),
             cards: goal.counts,
@@ -83,6 +88,21 @@ impl View<'_> {
         }
     }
 
+    pub fn lanes(&self) -> Lanes {
+        let goal = self.goal;
+        let items = goal.agents.iter().filter_map(|(id, agent)| {
+            let matched = self.asker(id, &[]).ok()?.decide();
+            Some(Lane {
+                agent: id.clone(),
+                reason: matched.reason,
+                todo: goal.turns.get(id).map_or(matched.card, |turn| turn.card).and_then(|id| goal.todo_brief(id)),
+                turns_without_progress: agent.streaks.without_progress,
+                last_failure: agent.last_failure.as_ref().map(|failure| shorten(&failure.message, 160)),
+            })
+        });
+        Lanes { items: items.collect(), proposals: goal.proposals.clone() }
+    }
+
     fn agents(&self) -> Vec<AgentView> {
         let goal = self.goal;
         let views = goal.agents.iter().filter_map(|(id, agent)| {
@@ -91,6 +111,10 @@ impl View<'_> {
                 capabilities: agent.profile.capabilities.clone(),
                 host: agent.profile.host.clone(),
                 account: agent.account(id),
+                worktree: agent.profile.worktree,
+                grants: agent.profile.grants.clone(),
+                supervisor: agent.profile.supervisor,
+                steer: agent.steers.clone(),
                 paused: agent.paused,
                 turn: goal.turns.get(id).map(|turn| LiveTurn {
                     id: goal.turn_id(turn),

@@ -126,10 +126,12 @@ impl Goal {
                 self.edit_terms(dependent, |terms| {
                     terms.after.retain(|&other| other != id);
                     insert_sorted(&mut terms.after, heir);
+                    terms.reviews = terms.reviews.map(|reviewed| if reviewed == id { heir } else { reviewed });
                 });
             } else if closing.status == CardStatus::Cancelled {
                 self.edit_terms(dependent, |terms| insert_sorted(&mut terms.cancelled, id));
             }
+            self.prepare_review(dependent, &card);
             self.brief(dependent, note.as_ref(), observation.as_ref());
             self.restand([dependent]);
         }
@@ -140,8 +142,18 @@ impl Goal {
             self.settle_gate(gate, closing, note, at);
         }
 
-        (card.revision, card.standing, card.past) = (self.revision, None, None);
-        Some(Retired::Card(Box::new(ClosedCard { card, closed_at: at, closing: closing.clone() })))
+        let authors = card.past.take().map(|past| past.authors).unwrap_or_default();
+        (card.revision, card.standing) = (self.revision, None);
+        Some(Retired::Card(Box::new(ClosedCard { card, closed_at: at, closing: closing.clone(), authors })))
+    }
+
+    /// If `id` reviews the card that has closed, its authors are excluded, and what they reported is handed on.
+    fn prepare_review(&mut self, id: CardId, closed: &Card) {
+        let reviews = self.cards.get(&id).and_then(Card::terms).is_some_and(|terms| terms.reviews == Some(closed.id));
+        if let Some(past) = closed.past.as_ref().filter(|_| reviews) {
+            self.edit_terms(id, |terms| terms.exclude(&past.authors));
+            self.edit(id, |card| card.past_mut().handoff.clone_from(&past.handoff));
+        }
     }
 
     fn keep_note(&mut self, card: &Card, closing: &Closing, by: Actor) -> Option<Arc<Note>> {

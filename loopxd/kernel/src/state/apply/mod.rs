@@ -57,8 +57,11 @@ impl Goal {
             }
             Event::GoalAmended { charter, .. } => self.amend(charter),
             Event::BaselineTaken(manifest) => self.baseline = manifest.clone(),
-            Event::GoalClosed => self.life = Life::Closed,
-            Event::GoalCancelled => (self.life, self.no_followup) = (Life::Cancelled, None),
+            Event::GoalClosed => (self.life, self.proposals) = (Life::Closed, Vec::new()),
+            Event::GoalCancelled => {
+                (self.life, self.no_followup) = (Life::Cancelled, None);
+                (self.proposals, self.landings) = Default::default();
+            }
             Event::GoalReopened => {
                 self.life = Life::Open;
                 self.wake(None, at);
@@ -139,9 +142,27 @@ impl Goal {
                 self.charge(at, Spend::of(receipt.usage.as_ref()));
             }
             Event::TurnEnded(ended) => return self.end_turn(ended, at),
+            Event::UsageCharged { usage, .. } => self.charge(at, Spend::of(Some(usage))),
             Event::DirectionStated(direction) => self.direction = Some(direction.clone()),
             Event::NoFollowup(reason) => (self.no_followup, self.acceptance_gap) = (Some(reason.clone()), None),
             Event::AcceptanceFailed(failure) => (self.no_followup, self.acceptance_gap) = (None, Some(failure.clone())),
+
+            Event::Steered { agent, text } => {
+                self.agents.get_mut(agent)?.steers.push(text.clone());
+                self.no_followup = None;
+            }
+            Event::SteerTaken { agent } => self.agents.get_mut(agent)?.steers.clear(),
+            Event::ConversationBound { agent, conversation } => {
+                self.agents.get_mut(agent)?.conversation = Some((conversation.clone(), at))
+            }
+            Event::TurnReminded { agent } => self.turns.get_mut(agent)?.reminded = true,
+
+            Event::WorkAccepted(landing) => self.landings.push(landing.clone()),
+            Event::WorkLanded { commit, .. } => self.landings.retain(|landing| landing.commit != *commit),
+            Event::WorktreesRemoved { agents } => self.worktrees.retain(|agent| !agents.contains(agent)),
+            Event::GrantUsed { .. } => {}
+            Event::Proposed(proposal) => self.proposals.push((**proposal).clone()),
+            Event::ProposalResolved { id, .. } => self.proposals.retain(|proposal| proposal.id != *id),
 
             Event::Heartbeat { agent, beat } => self.agents.get_mut(agent)?.beat.clone_from(beat),
             Event::ScheduleApplied { agent, interval } => {

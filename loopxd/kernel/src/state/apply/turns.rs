@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use loopx_proto::{AgentId, Dur, Ending, Handoff, Reason, Route, Time, Verdict};
+use loopx_proto::{AgentId, Dur, Ending, Handoff, Outcome, Reason, Route, Time, Verdict};
 
 use crate::state::{
     Card, Digest, EndedTurn, Goal, Retired, Spec, Spend, Turn,
@@ -18,6 +18,14 @@ impl Goal {
             self.edit(id, |card| card.past_mut().epoch = turn.epoch);
         }
         self.turns.insert(agent.clone(), turn.clone());
+        if let Some(agent) = self.agents.get_mut(agent) {
+            agent.steers.clear();
+        }
+        if turn.own_worktree {
+            self.branched = true;
+            self.worktrees.insert(agent.clone());
+        }
+        self.sandbox = turn.sandbox.clone().or(self.sandbox.take());
         self.charge(at, Spend::TURN);
         (self.active_at, self.told.idle) = (at, false);
     }
@@ -43,6 +51,14 @@ impl Goal {
             self.observation.take_if(|observation| observation.at <= turn.started_at);
         }
         self.count_streaks(ended, at);
+        // A host that could not start, or was turned away before it read a token, has not delivered its steers.
+        let unread = report.verdict == Verdict::Neutral
+            && report.outcome.is_none_or(|outcome| outcome == Outcome::Failed)
+            && report.ending != Ending::Interrupted
+            && report.usage.as_ref().is_none_or(|usage| usage.input_tokens <= Some(0));
+        if let Some(agent) = self.agents.get_mut(&report.agent).filter(|_| turn.supervised && unread) {
+            agent.steers.splice(..0, turn.steers);
+        }
 
         let handoff = report.outcome.filter(|_| report.ending == Ending::Accepted).map(|outcome| Handoff {
             agent: report.agent.clone(),
@@ -91,6 +107,9 @@ fn remember_turn(card: &mut Card, EndedTurn { report, .. }: &EndedTurn, handoff:
     let past = card.past_mut();
     if report.route == Route::Deliver {
         past.evidence.extend(report.evidence.iter().map(|reference| Digest::of(reference.trim())));
+    }
+    if report.verdict == Verdict::Progress {
+        past.authors.insert(report.agent.clone());
     }
     if report.failure.is_some() || report.verdict == Verdict::Progress {
         past.failure.clone_from(&report.failure);

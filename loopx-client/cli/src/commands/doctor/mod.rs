@@ -1,11 +1,15 @@
 //! `loopx doctor`.
 
-use std::{os::unix::fs::PermissionsExt, process::Command};
+mod clients;
 
+use std::{os::unix::fs::PermissionsExt, path::Path, process::Command};
+
+use clap::Args;
 use loopx_client::Options;
 use loopx_proto::{Dur, GetDaemon, GetGoal, GoalStatus, ListGoals, VERSION};
 use serde::Serialize;
 
+use super::host::Client;
 use crate::{
     context::{Context, Exit},
     render, terminal,
@@ -29,33 +33,49 @@ impl Findings {
     }
 }
 
-pub(crate) async fn run(cx: &Context) -> anyhow::Result<Exit> {
-    let mut findings = Findings::default();
-    let same_version = |version: String| match version.ends_with(VERSION) {
-        true => Ok(format!("{version} at {}", Options::daemon_program().display())),
-        false => Err(format!("{version} is not version {VERSION}; install both binaries together")),
-    };
-    findings.note("loopxd", ask_loopxd("--version").and_then(same_version));
-    findings.note("settings", ask_loopxd("--check-config").map(|_| "valid".to_owned()));
-    if let Err(error) = examine_daemon(cx, &mut findings).await {
-        findings.note("daemon", Err(format!("{error}. {}", error.hint().unwrap_or_default())));
-    }
-
-    let line = |Finding { check, ok, detail }: &Finding| {
-        format!("{} {check:<14} {}", if *ok { "ok  " } else { "FAIL" }, terminal::indented(detail, 20))
-    };
-    terminal::print(&if cx.is_json() {
-        serde_json::to_string(&findings)?
-    } else {
-        render::lines(findings.checks.iter().map(line))
-    });
-    Ok(if findings.checks.iter().all(|finding| finding.ok) { Exit::Ok } else { Exit::Error })
+#[derive(Args)]
+pub(crate) struct Doctor {
+    /// Also spend one small real turn of this client, to prove the whole chain [default: the first that is installed]
+    #[arg(long, value_enum, value_name = "CLIENT")]
+    live: Option<Option<Client>>,
 }
 
-fn ask_loopxd(flag: &str) -> Result<String, String> {
-    let program = Options::daemon_program();
-    let output =
-        Command::new(&program).arg(flag).output().map_err(|error| format!("{}: {error}", program.display()))?;
+impl Doctor {
+    pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
+        let mut findings = Findings::default();
+        let same_version = |version: String| match version.ends_with(VERSION) {
+            true => Ok(format!("{version} at {}", Options::daemon_program().display())),
+            false => Err(format!("{version} is not version {VERSION}; install both binaries together")),
+        };
+        findings.note("loopxd", ask(&Options::daemon_program(), "--version").and_then(same_version));
+        findings.note("settings", ask(&Options::daemon_program(), "--check-config").map(|_| "valid".to_owned()));
+        if let Err(error) = examine_daemon(cx, &mut findings).await {
+            findings.note("daemon", Err(format!("{error}. {}", error.hint().unwrap_or_default())));
+        }
+
+        for client in Client::ALL {
+            clients::examine(client, &mut findings).await;
+        }
+        if let Some(client) = self.live {
+            let client =
+                client.or(Client::ALL.into_iter().find(|client| client.is_installed())).unwrap_or(Client::Codex);
+            findings.note("live turn", clients::live(cx, client).await.map_err(|error| format!("{error:#}")));
+        }
+
+        let line = |Finding { check, ok, detail }: &Finding| {
+            format!("{} {check:<14} {}", if *ok { "ok  " } else { "FAIL" }, terminal::indented(detail, 20))
+        };
+        terminal::print(&if cx.is_json() {
+            serde_json::to_string(&findings)?
+        } else {
+            render::lines(findings.checks.iter().map(line))
+        });
+        Ok(if findings.checks.iter().all(|finding| finding.ok) { Exit::Ok } else { Exit::Error })
+    }
+}
+
+fn ask(program: &Path, flag: &str) -> Result<String, String> {
+    let output = Command::new(program).arg(flag).output().map_err(|error| format!("{}: {error}", program.display()))?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }

@@ -1,0 +1,115 @@
+//! The flags that say how the daemon runs an agent, for `start-goal` and `agent add`.
+
+use std::{env, path::Path};
+
+use anyhow::Context as _;
+use clap::{Args, ValueEnum};
+use loopx_proto::{AddAgent, AgentId, Argv, GoalId, Headless, Host};
+
+use crate::context::{absolute, hinted};
+
+/// A coding client.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Client {
+    Codex,
+    Claude,
+}
+
+impl Client {
+    pub(crate) const ALL: [Self; 2] = [Self::Codex, Self::Claude];
+
+    /// The name of its program, and by default of its agent.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+        }
+    }
+
+    pub(crate) fn is_installed(self) -> bool {
+        on_path(self.name())
+    }
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Host")]
+pub(crate) struct HostArgs {
+    /// The coding client that the daemon runs for each turn (repeat it in start-goal for peers)
+    #[arg(long = "host", value_enum, value_name = "CLIENT")]
+    pub(super) clients: Vec<Client>,
+    /// Let the client work in the project directory, not in a git worktree of its own
+    #[arg(long)]
+    in_place: bool,
+    /// Give a command a git worktree of its own too
+    #[arg(long, conflicts_with = "in_place")]
+    worktree: bool,
+    /// Run the client's commands, and the checks, outside its sandbox
+    #[arg(long, requires = "clients")]
+    no_sandbox: bool,
+    /// With --host, the client's own arguments. Otherwise the agent's program: an envelope on stdin, a receipt on stdout
+    #[arg(last = true, value_name = "COMMAND")]
+    words: Vec<String>,
+}
+
+impl HostArgs {
+    pub(super) fn of(client: Client) -> Self {
+        Self { clients: vec![client], ..Self::default() }
+    }
+
+    /// One registration for each host, or one without a host. An agent is named `name`, or else after its client.
+    pub(super) fn agents(&self, goal: &GoalId, name: Option<AgentId>) -> anyhow::Result<Vec<AddAgent>> {
+        if self.clients.len() > 1 && (name.is_some() || !self.words.is_empty()) {
+            return Err(hinted(
+                "a name or arguments can go with only one --host",
+                "Add the others with `loopx agent add`.",
+            ));
+        }
+        let worktree = self.in_place.then_some(false).or(self.worktree.then_some(true));
+        let agent = |default: &str, host: Option<Host>| {
+            let name = name.clone().map_or_else(|| default.parse(), Ok)?;
+            Ok(AddAgent { host: host.map(Some), worktree, ..AddAgent::new(goal.clone(), name) })
+        };
+        if self.clients.is_empty() {
+            let argv = (!self.words.is_empty()).then(|| command(self.words.clone())).transpose()?;
+            return Ok(vec![agent("a1", argv.map(|argv| Host::Command { argv }))?]);
+        }
+        let hosted = self.clients.iter().map(|&client| {
+            if !client.is_installed() {
+                return Err(hinted(
+                    format!("{} is not on your PATH", client.name()),
+                    "Install it and sign in, then try again.",
+                ));
+            }
+            let headless =
+                Headless { args: self.words.clone(), program: None, sandbox: self.no_sandbox.then_some(false) };
+            agent(
+                client.name(),
+                Some(if client == Client::Codex { Host::Codex(headless) } else { Host::Claude(headless) }),
+            )
+        });
+        hosted.collect()
+    }
+}
+
+fn is_runnable(path: &Path) -> bool {
+    path.is_file() && nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok()
+}
+
+fn on_path(program: &str) -> bool {
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    env::split_paths(&path).any(|directory| is_runnable(&directory.join(program)))
+}
+
+/// A host's command runs in its workspace, so a program that was named from here gets its whole path.
+pub(super) fn command(mut argv: Argv) -> anyhow::Result<Argv> {
+    let program = argv.first_mut().context("the command is empty")?;
+    if program.contains('/') && is_runnable(Path::new(program)) {
+        *program = absolute(Path::new(program))?;
+    } else if program.contains('/') || !on_path(program) {
+        return Err(hinted(
+            format!("{program} is not a program that can be run"),
+            "After `--`, give the program and each argument apart, unquoted. A script needs `chmod +x`.",
+        ));
+    }
+    Ok(argv)
+}

@@ -1,0 +1,35 @@
+//! In a git project, a `commit:` reference that names no commit is no evidence.
+
+use std::path::Path;
+
+use loopx_proto::{GoalId, Outcome, Receipt, Refusal, limits};
+
+use super::Runner;
+use crate::git::Git;
+
+fn hash(reference: &str) -> Option<&str> {
+    Some(reference.trim().strip_prefix("commit:")?.split_whitespace().next().unwrap_or_default())
+}
+
+impl Runner {
+    pub(crate) async fn vet_evidence(&self, goal: &GoalId, receipt: &mut Receipt) -> Result<(), Refusal> {
+        let hashes: Vec<_> = receipt.evidence.iter().filter_map(|reference| hash(reference)).collect();
+        if hashes.is_empty() || receipt.evidence.len() > limits::EVIDENCE_REFS {
+            return Ok(());
+        }
+        let project = self.engine.read(goal.clone(), |view| Ok(view.goal.project().clone())).await?;
+        if project.root == project.directory {
+            return Ok(());
+        }
+        let env = self.files.env(goal).unwrap_or_default();
+        let git = Git { directory: Path::new(&project.directory), env: env.as_ref(), author: "" };
+        // Without a git to ask, it is taken on trust like any other reference.
+        let mut known = git.has_commits(&hashes).await.unwrap_or_default().into_iter();
+        receipt.evidence.retain(|reference| hash(reference).is_none() || known.next().unwrap_or(true));
+        if receipt.evidence.is_empty() && matches!(receipt.outcome, Outcome::Done | Outcome::Progress) {
+            return Err(Refusal::invalid("evidence: the project has no such commit")
+                .hint("Give the hash of a commit that exists, or another kind of reference."));
+        }
+        Ok(())
+    }
+}

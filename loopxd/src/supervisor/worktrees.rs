@@ -1,0 +1,151 @@
+//! The jobs on worktrees: getting one ready, holding a turn's changes to its authority, landing work and tidying up.
+
+use std::{path::Path, sync::Arc};
+
+use loopx_kernel::{Finding, Landed, Landing, Merge, Tidied, Verification, tail};
+use loopx_proto::{AgentId, FailureKind, GoalId, GoalStatus, Refusal};
+use tokio_util::sync::CancellationToken;
+
+use super::Runner;
+use crate::{
+    git,
+    process::{self, End, Limits, Spec},
+    protected::Globs,
+    worktree::{BRANCH_WORKTREE, Worktree},
+};
+
+/// A host runs what these name outside its sandbox, so one agent must not write them for the next.
+const HOST_SETTINGS: [&str; 3] = ["**/.claude", "**/.codex", "**/.mcp.json"];
+
+impl Runner {
+    /// Waits until nobody else uses the worktree. It may not exist yet.
+    pub(super) async fn worktree(&self, goal: &GoalId, name: &str, project: &str) -> git::Result<Worktree> {
+        let top = self.files.worktrees(goal).join(name);
+        let lock = {
+            let mut locks = self.worktree_locks.lock().map_err(|error| error.to_string())?;
+            locks.retain(|_, lock| Arc::strong_count(lock) > 1);
+            locks.entry(top.clone()).or_default().clone()
+        };
+        let author = if name == BRANCH_WORKTREE { "LoopX".to_owned() } else { format!("{name} (LoopX)") };
+        let _lock = lock.lock_owned().await;
+        Ok(Worktree { goal: goal.clone(), top, project: project.into(), env: self.files.env(goal)?, author, _lock })
+    }
+
+    pub(super) async fn project_of(&self, goal: &GoalId) -> Result<String, Refusal> {
+        self.engine.read(goal.clone(), |view| Ok(view.goal.project().directory.clone())).await
+    }
+
+    /// Creates the worktree and runs the goal's set-up command in it, unless that has been done.
+    pub(super) async fn get_ready(&self, worktree: &Worktree, stop: impl Future<Output = ()>) -> git::Result<()> {
+        if worktree.is_ready() {
+            return Ok(());
+        }
+        let setup =
+            self.engine.read(worktree.goal.clone(), |view| Ok((view.goal.setup().cloned(), view.check_limit())));
+        let (setup, time) = setup.await.map_err(|refusal| refusal.message)?;
+        {
+            // Two worktrees that are made at once would both try to create the branch.
+            let _alone = self.creating_worktree.lock().await;
+            worktree.create().await?;
+        }
+        if let Some(argv) = setup {
+            let spec = Spec { merge_output: true, ..self.spec_for(&worktree.goal, argv, worktree.workspace())? };
+            let ran = process::run(&spec, Limits { time, flood: u64::MAX, keep: 1_000 }, stop).await;
+            if ran.end != End::Exited(0) {
+                return Err(format!("the set-up command {}: {}", ran.end, tail(ran.stdout.trim(), 1_000)));
+            }
+        }
+        worktree.mark_ready()
+    }
+
+    pub(super) async fn land(&self, goal: &GoalId, landing: &Landing, stop: &CancellationToken) -> Result<(), Refusal> {
+        let project = self.project_of(goal).await?;
+        let merged = async {
+            let worktree = self.worktree(goal, BRANCH_WORKTREE, &project).await?;
+            let Some(tip) = worktree.fast_forward(&landing.commit).await? else { return Ok(Merge::Merged) };
+            self.get_ready(&worktree, stop.cancelled()).await?;
+            worktree.merge(&tip, &landing.commit).await
+        };
+        let merge = merged.await.unwrap_or_else(Merge::Failed);
+        if stop.is_cancelled() {
+            return Ok(());
+        }
+        self.report(Landed { goal: goal.clone(), landing: landing.clone(), merge }, stop).await
+    }
+
+    pub(super) async fn tidy(
+        &self,
+        goal: &GoalId,
+        agents: &[AgentId],
+        ended: bool,
+        stop: &CancellationToken,
+    ) -> Result<(), Refusal> {
+        let summary = self.engine.read(goal.clone(), |view| Ok(view.summary())).await?;
+        let names = agents.iter().map(AgentId::as_str).chain(ended.then_some(BRANCH_WORKTREE));
+        // A cancelled goal may be reopened, so it keeps its unfinished work.
+        self.remove_worktrees(
+            goal,
+            &summary.project,
+            names.map(str::to_owned).collect(),
+            summary.status == GoalStatus::Closed,
+        )
+        .await;
+        self.report(Tidied { goal: goal.clone(), agents: agents.to_vec() }, stop).await
+    }
+
+    /// For a goal that has been deleted.
+    pub(crate) async fn remove_all_worktrees(&self, goal: &GoalId, project: &str) {
+        let Ok(entries) = std::fs::read_dir(self.files.worktrees(goal)) else { return };
+        let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        self.remove_worktrees(goal, project, names.chain([BRANCH_WORKTREE.to_owned()]).collect(), true).await;
+        let _ = std::fs::remove_dir(self.files.worktrees(goal));
+    }
+
+    async fn remove_worktrees(&self, goal: &GoalId, project: &str, names: Vec<String>, drop_work: bool) {
+        for name in names {
+            let removed = async {
+                let worktree = self.worktree(goal, &name, project).await?;
+                if worktree.is_ready() && !drop_work {
+                    worktree.save("Work that was interrupted").await?;
+                }
+                worktree.remove().await?;
+                if drop_work && name == BRANCH_WORKTREE { worktree.drop_work().await } else { Ok(()) }
+            };
+            if let Err(cause) = removed.await {
+                tracing::warn!(%goal, "cannot remove the worktree {name}: {cause}");
+            }
+        }
+    }
+}
+
+/// Puts back what the turn was not to change. If it changed only what it may, this passes with its commit.
+pub(super) async fn inspect(
+    worktree: &Worktree,
+    job: &Verification,
+    write_scopes: &[String],
+    merges: bool,
+) -> git::Result<Finding> {
+    worktree.save("Work that was interrupted").await?;
+    let (head, changed) = worktree.changes().await?;
+    let globs = |globs: &[String]| Globs::new(&worktree.project, globs).map_err(|refusal| refusal.message);
+    let host_settings = HOST_SETTINGS.iter().filter(|_| job.sandbox.is_some()).map(|&glob| glob.to_owned());
+    let (protected, scopes, host_settings) =
+        (globs(&job.protected)?, globs(write_scopes)?, globs(&host_settings.collect::<Vec<_>>())?);
+
+    let inner = worktree.inner();
+    let within =
+        |globs: &Globs, path: &str| Path::new(path).strip_prefix(&inner).is_ok_and(|path| globs.is_match(path));
+    let (tampered, rest): (Vec<_>, Vec<_>) =
+        changed.iter().cloned().partition(|path| within(&protected, path) || host_settings.is_match(Path::new(path)));
+    let outside: Vec<_> = rest.into_iter().filter(|path| !write_scopes.is_empty() && !within(&scopes, path)).collect();
+    if !tampered.is_empty() || !outside.is_empty() {
+        let kind = if tampered.is_empty() { FailureKind::OutOfScope } else { FailureKind::ProtectedPathsChanged };
+        let strayed = [tampered, outside].concat();
+        return worktree.put_back(&strayed).await.map(|()| Finding::Strayed(kind, strayed));
+    }
+    let unresolved = if merges { worktree.unresolved(&changed).await? } else { Vec::new() };
+    if !unresolved.is_empty() {
+        return Ok(Finding::Strayed(FailureKind::CheckFailed, unresolved));
+    }
+    Ok(Finding::Passed((!changed.is_empty()).then_some(head)))
+}

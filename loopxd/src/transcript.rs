@@ -1,0 +1,110 @@
+//! What hosts print, in files of bounded size and number. None of it enters the goal's state.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Seek, Write},
+    path::{Path, PathBuf},
+};
+
+use loopx_proto::{AgentId, GetTranscript, Transcript, TurnId};
+
+use crate::private;
+
+const SIZE: u64 = 8 << 20;
+const KEPT: usize = 100;
+const PART: u64 = 256 << 10;
+
+/// A turn goes on even if its transcript cannot be written.
+pub(crate) struct Writer {
+    file: Option<File>,
+    room: u64,
+}
+
+impl Writer {
+    pub(crate) fn create(directory: io::Result<PathBuf>, turn: &TurnId, agent: &AgentId) -> Self {
+        let file = directory.and_then(|directory| {
+            for (.., old) in all(&directory).iter().rev().skip(KEPT - 1) {
+                fs::remove_file(old)?;
+            }
+            let file = private::open(&directory.join(format!("{}.{agent}.log", turn.revision)))?;
+            file.set_len(0).map(|()| file)
+        });
+        Self {
+            file: file.inspect_err(|error| tracing::warn!(%turn, %error, "cannot keep a transcript")).ok(),
+            room: SIZE,
+        }
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) {
+        let Some(file) = &mut self.file else { return };
+        let kept = &bytes[..bytes.len().min(self.room as usize)];
+        self.room -= kept.len() as u64;
+        let _ = file.write_all(kept);
+        if self.room == 0 {
+            let _ = writeln!(file, "\n[The transcript has reached {} MiB. The rest is not kept.]", SIZE >> 20);
+            self.file = None;
+        }
+    }
+}
+
+/// Oldest first.
+fn all(directory: &Path) -> Vec<(u64, String, PathBuf)> {
+    let parse = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let (revision, agent) = name.strip_suffix(".log")?.split_once('.')?;
+        Some((revision.parse().ok()?, agent.to_owned(), entry.path()))
+    };
+    let mut found: Vec<_> = fs::read_dir(directory).into_iter().flatten().flatten().filter_map(parse).collect();
+    found.sort();
+    found
+}
+
+pub(crate) fn read(
+    directory: &Path,
+    GetTranscript { goal, turn, agent, offset }: GetTranscript,
+) -> io::Result<Transcript> {
+    let wanted = |(revision, by, _): &(u64, String, PathBuf)| {
+        turn.as_ref().is_none_or(|turn| turn.revision == *revision)
+            && agent.as_ref().is_none_or(|agent| agent.as_str() == by)
+    };
+    let Some((revision, _, path)) = all(directory).into_iter().rfind(wanted) else {
+        return Ok(Transcript { turn: None, text: String::new(), offset: 0 });
+    };
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let start = file.seek(io::SeekFrom::Start(offset.unwrap_or(0).min(SIZE * 2)))?;
+    file.take(PART).read_to_end(&mut bytes)?;
+    // A character that the part would cut in two is left for the next.
+    let cut = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+    bytes.truncate(bytes.len() - cut);
+    let text = String::from_utf8_lossy(&bytes).into_owned();
+    Ok(Transcript { turn: Some(TurnId { goal, revision }), text, offset: start + bytes.len() as u64 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn transcripts_are_bounded_in_size_and_number_and_read_whole_in_parts() {
+        let directory = tempfile::tempdir().unwrap();
+        let turn = |revision| TurnId { goal: "g".parse().unwrap(), revision };
+        for revision in 1..=KEPT as u64 + 5 {
+            Writer::create(Ok(directory.path().to_owned()), &turn(revision), &"a1".parse().unwrap());
+        }
+        assert_eq!(
+            all(directory.path()).iter().map(|(revision, ..)| *revision).collect::<Vec<_>>(),
+            (6..=105).collect::<Vec<_>>()
+        );
+
+        let mut writer = Writer::create(Ok(directory.path().to_owned()), &turn(200), &"a1".parse().unwrap());
+        (0..10).for_each(|_| writer.write("€".repeat(1 << 20).as_bytes()));
+        let (mut text, mut offset) = (String::new(), None);
+        while !text.ends_with("kept.]\n") {
+            let part =
+                read(directory.path(), GetTranscript { goal: turn(0).goal, turn: None, agent: None, offset }).unwrap();
+            assert!(!part.text.is_empty());
+            (text, offset) = (text + &part.text, Some(part.offset));
+        }
+        assert_eq!(text.matches('€').count() as u64, SIZE / 3);
+    }
+}
