@@ -9,7 +9,7 @@
 //! # async fn turn() -> Result<(), Box<dyn std::error::Error>> {
 //! let client = Client::new(Options::from_env("my-host")?);
 //! if let Some(turn) = client.call(&Claim::new("ship".parse()?, "a1".parse()?)).await?.turn {
-//!     let receipt = Receipt { evidence: vec!["commit:3f2a".into()], ..Receipt::new(Outcome::Done) };
+//!     let receipt = Receipt { evidence: vec!["test:parser".into()], ..Receipt::new(Outcome::Done) };
 //!     let settled = client.call(&SubmitReceipt { turn: turn.id, wait: None, receipt }).await?;
 //!     println!("{}", settled.status);
 //! }

@@ -6,7 +6,10 @@ use serde_json::{Map, Value, json};
 /// The fields of a receipt that a model fills in.
 pub const RECEIPT_FIELDS: &str = "outcome summary evidence no_followup direction fingerprint \
     successors text priority after reviews excluded_agents requires_decisions write_scopes \
-    blocked_on resume_at gate question options";
+    blocked_on resume_at gate question options blocker";
+
+/// Those that a supervisor adds.
+pub const PROPOSAL_FIELDS: &str = "proposals action reason steer agent reassign discard todo to";
 
 /// The schema of `T` with only the named fields, at any depth, and without descriptions, formats or nulls.
 pub fn brief_schema<T: JsonSchema>(fields: &str) -> Map<String, Value> {

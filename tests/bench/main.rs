@@ -3,6 +3,9 @@
 //! Every target is a ratio to a floor that is taken in the same run, in turns with what it is compared to.
 
 mod clock;
+mod hosts;
+#[path = "../support/mcp.rs"]
+mod mcp;
 mod states;
 #[path = "../support/mod.rs"]
 mod support;
@@ -26,13 +29,14 @@ use table::{Table, in_turns, time};
 /// A part's name, and what it adds to the table.
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 6] = [
+const PARTS: [Part; 7] = [
     ("small", small),
     ("large", large),
     ("writes", throughput::durable_writes),
     ("wake", clock::wake),
     ("time", clock::due_times),
     ("idle", clock::idle),
+    ("handover", hosts::handover),
 ];
 
 fn main() -> ExitCode {
@@ -100,6 +104,8 @@ fn measure(table: &mut Table, sandbox: &Sandbox, size: &str) {
         let [floor, took] = in_turns(500, [&mut || run(&mut nothing), &mut || run(&mut loopx)]);
         table.ratio(&format!("`loopx {name}`, whole process, {size}"), took, floor, "`/bin/true`", limit);
     }
+
+    hosts::hook_and_mcp(table, sandbox, size);
 
     let mut disk = Disk::beside(sandbox);
     let (mut turns, mut reply_bytes) = (0, 0);

@@ -13,7 +13,7 @@ pub(crate) fn receipt(turn: &str, key: &str) -> Value {
         "turn": turn,
         "outcome": "done",
         "summary": "The importer now names the line, and a test covers it.",
-        "evidence": ["commit:3f2a9c1", "test:importer"],
+        "evidence": ["file:import.rs", "test:importer"],
         "usage": {"input_tokens": 12_000, "output_tokens": 900},
         "idempotency_key": key,
     })

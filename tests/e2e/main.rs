@@ -5,6 +5,8 @@ mod client;
 mod headless;
 mod interactive;
 mod lifecycle;
+#[path = "../support/mcp.rs"]
+mod mcp;
 mod protocol;
 mod runner;
 mod setup;

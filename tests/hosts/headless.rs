@@ -26,7 +26,8 @@ fn done() -> Step {
 impl Desk {
     /// The goal `g` with one checked todo, which `host` starts on.
     fn start(&self, host: &str) {
-        self.sandbox.goal("g", json!({"agents": [], "acceptance": [{"text": "Adds", "check": ["sh", "tests/add.sh"]}]}));
+        self.sandbox
+            .goal("g", json!({"agents": [], "acceptance": [{"text": "Adds", "check": ["sh", "tests/add.sh"]}]}));
         self.sandbox.loopx(&["todo", "add", "Mend the sum", "--check", CHECK]).ok();
         self.sandbox.loopx(&["agent", "add", host, "--host", host]).ok();
     }
@@ -39,12 +40,14 @@ impl Desk {
 fn a_false_done_is_rejected_and_real_work_closes_the_goal(host: &str) {
     let desk = Desk::new();
     let (model, sandbox) = (desk.model(host), &desk.sandbox);
-    let todo = json!({"text": "Mend the sum", "check": ["sh", "-c", CHECK]});
+    let todo = json!({"text": "Mend the sum", "check": ["/bin/sh", "-c", CHECK]});
     model.will([Receipt(json!({"outcome": "done", "successors": [todo]})), done(), Shell(FIX.into()), done()]);
     sandbox.sh("echo mine > notes.txt");
 
-    let shown = sandbox.loopx(&["start-goal", "Add", "-g", "g", "--check", CHECK, "--host", host, "--follow"]).ok();
-    assert_has(&shown, &["REJECTED", "the goal is closed"]);
+    let shown = sandbox.loopx(&["start-goal", "Add", "-g", "g", "--check", CHECK, "--host", host]).ok();
+    assert!(!shown.contains("NOT sandboxed"), "{shown}");
+    desk.await_closure();
+    assert_has(&sandbox.loopx(&["history", "-g", "g"]).ok(), &["REJECTED"]);
     assert_eq!(sandbox.sh("git show loopx/g:add.sh"), "echo $(($1 + $2))\n");
     assert_eq!(sandbox.sh("git status --short && cat add.sh"), "?? notes.txt\necho $(($1 - $2))\n");
 
@@ -55,7 +58,7 @@ fn a_false_done_is_rejected_and_real_work_closes_the_goal(host: &str) {
     let spent = desk.spent();
     assert_eq!((&spent["turns"], &spent["tokens"]), (&json!(3), &json!(model.tokens_served())));
     assert_eq!(spent["cost_usd"].is_null(), host == "codex");
-    assert_has(&sandbox.loopx(&["turn", "logs"]).ok(), &["> add.sh"]);
+    assert_has(&sandbox.loopx(&["turn", "logs", "-g", "g"]).ok(), &["> add.sh"]);
     eventually("the worktrees to go", || (sandbox.sh("git worktree list").lines().count() == 1).then_some(()));
 }
 

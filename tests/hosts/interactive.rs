@@ -24,7 +24,8 @@ impl Desk {
     fn trust_codex_hooks(&self) {
         let mut server = self.sandbox.command("codex");
         let mut server = server.arg("app-server").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let greeting = json!({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "t", "version": "1"}}});
+        let greeting =
+            json!({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "t", "version": "1"}}});
         let question = json!({"id": 2, "method": "hooks/list", "params": {"cwds": [self.sandbox.project]}});
         writeln!(server.stdin.as_ref().unwrap(), "{greeting}\n{question}").unwrap();
         let lines = BufReader::new(server.stdout.take().unwrap()).lines();

@@ -148,7 +148,8 @@ fn message(id: &str, model: &Value, tool: Option<String>, content: &str) -> Vec<
         "cache_read_input_tokens": CACHED,
         "output_tokens": 1,
     });
-    let start = json!({"id": id, "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
+    let start =
+        json!({"id": id, "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
     vec![
         json!({"type": "message_start", "message": start}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),

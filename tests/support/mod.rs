@@ -22,8 +22,8 @@ pub(crate) struct Sandbox {
     pub(crate) home: PathBuf,
     pub(crate) project: PathBuf,
     pub(crate) daemon: Option<Child>,
-/// Added to the environment of each command.
-pub(crate) env: Vec<(&'static str, String)>,
+    /// Added to the environment of each command.
+    pub(crate) env: Vec<(&'static str, String)>,
 }
 
 impl Sandbox {
@@ -47,7 +47,7 @@ impl Sandbox {
             .env("LOOPX_HOME", &self.home)
             .env("LOOPX_NOTIFY__DESKTOP", "false")
             .env("LOOPX_RUNNER__KEEP_AWAKE", "false");
-command.envs(self.env.iter().cloned());
+        command.envs(self.env.iter().cloned());
         command
     }
 

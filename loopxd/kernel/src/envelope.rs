@@ -168,7 +168,7 @@ fn instruction(reason: Reason) -> &'static str {
 fn receipt_form(route: Route) -> &'static str {
     match route {
         Route::Deliver => {
-            "{outcome: done|progress|no_progress|blocked|failed, summary, evidence: [\"commit:3f2a\"], successors?: [{text}], \
+            "{outcome: done|progress|no_progress|blocked|failed, summary, evidence: [\"file:PATH\"], successors?: [{text}], \
              gates?: [{question, scope}], blocked_on?: {after|resume_at|gate|blocker}, no_followup?: why the goal needs no more, \
              usage?}. done and progress need evidence."
         }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use loopx_proto::{Argv, Env, LimitKind, RECEIPT_FIELDS, Receipt, Time, brief_schema};
+use loopx_proto::{Argv, Env, LimitKind, Time};
 use serde_json::{Value, json};
 
 use super::{Client, Finish, Heard, Launch, Totals, count, strings, text};
@@ -17,7 +17,7 @@ impl Client for Claude {
     /// It may edit its workspace and run commands. Anything else that would ask for permission is denied, and the
     /// user's own deny rules and hooks apply.
     fn arguments(&self, launch: &Launch<'_>) -> io::Result<Argv> {
-        let schema = Value::from(brief_schema::<Receipt>(RECEIPT_FIELDS)).to_string();
+        let schema = launch.receipt.to_string();
         let mut argv = strings(["-p", "--output-format", "stream-json", "--verbose", "--json-schema", &schema]);
         if launch.settings.sandbox == Some(true) {
             let sandbox = json!({

@@ -7,7 +7,7 @@ use std::{
 };
 
 use jiff::{Timestamp, ToSpan, civil, tz::TimeZone};
-use loopx_proto::{Argv, Env, LimitKind, ProviderLimit, RECEIPT_FIELDS, Receipt, Time, brief_schema, strict_schema};
+use loopx_proto::{Argv, Env, LimitKind, ProviderLimit, Time, strict_schema};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -22,16 +22,18 @@ impl Client for Codex {
     }
 
     fn arguments(&self, launch: &Launch<'_>) -> io::Result<Argv> {
-        let schema = launch.scratch.join("receipt.schema.json");
-        let wanted = strict_schema(brief_schema::<Receipt>(RECEIPT_FIELDS).into()).to_string();
-        if std::fs::read_to_string(&schema).ok().as_ref() != Some(&wanted) {
-            private::replace(&schema, wanted.as_bytes())?;
+        let (schema, wanted) = (launch.schema_file, strict_schema(launch.receipt.clone()).to_string());
+        if std::fs::read_to_string(schema).ok().as_ref() != Some(&wanted) {
+            private::replace(schema, wanted.as_bytes())?;
         }
         let mut argv =
             strings(["exec", "--json", "--skip-git-repo-check", "--output-schema", &schema.to_string_lossy()]);
         // It refuses two of these.
         let chooses_own = |argument: &String| {
-            argument == "-s" || argument.starts_with("--sandbox") || argument.ends_with("-and-sandbox")
+            argument == "-s"
+                || argument.starts_with("--sandbox")
+                || argument.ends_with("-and-sandbox")
+                || argument == "--yolo"
         };
         if !launch.settings.args.iter().any(chooses_own) {
             argv.extend(strings([

@@ -15,10 +15,12 @@ use serde_json::Value;
 /// All that a client's command line is made from.
 pub(crate) struct Launch<'a> {
     pub(crate) settings: &'a Headless,
+    /// The schema of its answer.
+    pub(crate) receipt: &'a Value,
     pub(crate) resume: Option<&'a str>,
     pub(crate) dollars_left: Option<f64>,
-    /// A private directory for files that the client has to be given.
-    pub(crate) scratch: &'a Path,
+    /// Where to write that for a client that wants it as a file.
+    pub(crate) schema_file: &'a Path,
     pub(crate) secrets: &'a [PathBuf],
 }
 

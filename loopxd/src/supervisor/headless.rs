@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Mutex};
 
 use loopx_kernel::{HostFault, shorten, tail};
-use loopx_proto::{CardId, Dur, Envelope, Host, Outcome, Receipt};
+use loopx_proto::{CardId, Dur, Envelope, Host, Outcome, PROPOSAL_FIELDS, RECEIPT_FIELDS, Receipt, brief_schema};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -53,6 +53,8 @@ impl Runner {
             remember(&memory, &Conversation { client: name.to_owned(), card, id: id.to_owned(), totals })
         };
 
+        let proposals = if envelope.lanes.is_empty() { "" } else { PROPOSAL_FIELDS };
+        let receipt = brief_schema::<Receipt>(&format!("{RECEIPT_FIELDS} {proposals}")).into();
         let program = settings.program.clone().unwrap_or_else(|| name.to_owned());
         (spec.input, spec.interrupts) = (prompt(envelope, stint.in_worktree), true);
         let (ran, heard, before) = loop {
@@ -61,7 +63,8 @@ impl Runner {
                 settings,
                 resume: resume.as_deref(),
                 dollars_left,
-                scratch: &scratch,
+                receipt: &receipt,
+                schema_file: &scratch.join(format!("{}.schema", envelope.agent)),
                 secrets: &self.files.secrets(),
             };
             spec.argv = [vec![program.clone()], client.arguments(&launch).map_err(|error| error.to_string())?].concat();

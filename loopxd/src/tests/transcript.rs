@@ -22,8 +22,23 @@ macro_rules! transcripts {
 }
 
 transcripts!(
-    authority, brakes, budgets, cards, closure, decisions, envelope, gates, heartbeats, holds, monitors, notices, time,
-    turns, waiting
+    authority,
+    brakes,
+    budgets,
+    cards,
+    closure,
+    conversations,
+    decisions,
+    envelope,
+    gates,
+    heartbeats,
+    holds,
+    monitors,
+    notices,
+    peers,
+    time,
+    turns,
+    waiting
 );
 
 /// Each case's title and steps.
@@ -200,12 +215,23 @@ impl Script {
             "createGoal" => {
                 json!({"goal": self.goal, "objective": "Ship it", "project": self.world.project(), "agents": ["a1"]})
             }
-            "shouldRun" | "claim" | "getTurn" | "heartbeat" | "ackSchedule" | "wait" => {
+            "shouldRun"
+            | "claim"
+            | "getTurn"
+            | "heartbeat"
+            | "ackSchedule"
+            | "wait"
+            | "takeSteer"
+            | "bindConversation"
+            | "continueConversation"
+            | "useGrant"
+            | "propose" => {
                 json!({"goal": self.goal, "agent": who})
             }
             "submitReceipt" => json!({"turn": self.turns.get(&own).map(|(turn, _)| turn), "wait": "0s"}),
             "renew" | "release" => json!({"turn": self.turns.get(&own).map(|(turn, _)| turn)}),
-            "getDaemon" | "listGoals" | "setSharedBudget" | "releaseHold" | "shutdown" | "tryCheck" => json!({}),
+            "getConversation" | "getDaemon" | "listGoals" | "setSharedBudget" | "releaseHold" | "shutdown"
+            | "tryCheck" => json!({}),
             _ => json!({"goal": self.goal}),
         };
         for (path, _, value) in fields(&self.substitute(text)) {

@@ -43,7 +43,7 @@ pub(crate) struct HostArgs {
     /// Give a command a git worktree of its own too
     #[arg(long, conflicts_with = "in_place")]
     worktree: bool,
-    /// Run the client's commands, and the checks, outside its sandbox
+    /// Run the client's commands outside its sandbox
     #[arg(long, requires = "clients")]
     no_sandbox: bool,
     /// With --host, the client's own arguments. Otherwise the agent's program: an envelope on stdin, a receipt on stdout

@@ -93,7 +93,7 @@ pub(crate) struct ReceiptArgs {
     /// What was done, for the next turn
     #[arg(long, value_name = "TEXT")]
     summary: Option<String>,
-    /// A short reference, such as commit:3f2a (repeatable)
+    /// A short reference, such as commit:HASH or file:PATH (repeatable)
     #[arg(long, value_name = "REF")]
     evidence: Vec<String>,
     /// A todo that follows (repeatable)

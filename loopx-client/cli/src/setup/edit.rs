@@ -61,7 +61,9 @@ impl Content {
                         anyhow::anyhow!("line {line}: {}", error.message())
                     })?;
                 let edited = toml_server(&mut document, install.then_some((program, arguments, variables)))?;
-                (document.to_string(), edited)
+                // The parser does not keep line endings.
+                let newline = if old.is_some_and(|old| old.contains("\r\n")) { "\r\n" } else { "\n" };
+                (document.to_string().lines().flat_map(|line| [line, newline]).collect(), edited)
             }
             Self::JsonServer(_) | Self::Hooks { .. } => {
                 let (mark, json) = old.map_or(("", "{}\n"), |old| {

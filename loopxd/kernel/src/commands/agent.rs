@@ -33,7 +33,14 @@ impl Command for Register {
         }
         match &mut host {
             Some(Some(Host::Command { argv })) => validate::command("host.argv", argv)?,
-            Some(Some(Host::Codex(headless))) => settle_defaults(headless, true)?,
+            Some(Some(Host::Codex(headless))) => {
+                // Its own arguments can switch its sandbox off.
+                let off = ["danger-full-access", "-and-sandbox", "--yolo"];
+                if headless.args.iter().any(|argument| off.iter().any(|off| argument.ends_with(off))) {
+                    headless.sandbox = Some(false);
+                }
+                settle_defaults(headless, true)?;
+            }
             Some(Some(Host::Claude(headless))) => settle_defaults(headless, self.has_bubblewrap)?,
             _ => {}
         }

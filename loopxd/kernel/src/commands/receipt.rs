@@ -121,7 +121,7 @@ fn require_substance(goal: &Goal, agent: &AgentId, turn: &Turn, receipt: &Receip
     let claims_work = matches!(receipt.outcome, Outcome::Done | Outcome::Progress);
     if claims_work && turn.route == Route::Deliver && receipt.evidence.is_empty() {
         return Err(Refusal::invalid(format!("evidence: `{}` on a delivery needs some", receipt.outcome))
-            .hint("Give short references such as commit:3f2a, pr:41 or test:parser."));
+            .hint("Give short references such as commit:HASH, pr:41 or test:parser."));
     }
     if claims_work && turn.route == Route::Observe && receipt.fingerprint.is_none() {
         return Err(Refusal::invalid("fingerprint: an observation needs one")

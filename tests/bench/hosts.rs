@@ -1,0 +1,74 @@
+//! What a host pays: for a hook, for an MCP call, and between two turns that the daemon runs.
+
+use std::{
+    fs::{self, File},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use serde_json::json;
+
+use crate::{
+    daemon,
+    mcp::Mcp,
+    states,
+    support::{LOOPX, Sandbox, eventually},
+    table::{Table, in_turns, percentile, shown, time},
+};
+
+/// Each call finds its conversation bound and in a turn, and is given the envelope.
+pub(crate) fn hook_and_mcp(table: &mut Table, sandbox: &Sandbox, size: &str) {
+    let (mut mcp, mut wire) = (Mcp::start(sandbox), sandbox.agent());
+    let seat = json!({"goal": "g", "agent": "a1"});
+    let turn = wire.ok("claim", seat.clone())["turn"]["id"].take();
+    assert!(mcp.tool("claim", json!({"goal": "g"})).unwrap().contains(turn.as_str().unwrap()));
+
+    let (mut direct, mut nothing, mut hook) = (sandbox.agent(), sandbox.command("/bin/true"), sandbox.command(LOOPX));
+    let input = json!({"hook_event_name": "SessionStart", "source": "compact", "session_id": "mine"});
+    fs::write(sandbox.path("input"), input.to_string()).unwrap();
+    let input = || File::open(sandbox.path("input")).unwrap();
+    assert!(hook.arg("hook").stdin(input()).output().unwrap().stdout.len() > 500);
+    let run = |command: &mut Command| {
+        command.stdin(input()).stdout(Stdio::null());
+        time(|| assert!(command.status().unwrap().success()))
+    };
+    let [floor, took] = in_turns(500, [&mut || run(&mut nothing), &mut || run(&mut hook)]);
+    table.ratio(&format!("`loopx hook`, whole process, {size}"), took, floor, "`/bin/true`", 5.0);
+
+    let [socket, took] = in_turns(
+        2_000,
+        [&mut || time(|| direct.ok("claim", seat.clone())), &mut || time(|| mcp.tool("claim", json!({})).unwrap())],
+    );
+    let (result, over) = (format!("{}, against {}", shown(took), shown(socket)), took.saturating_sub(socket));
+    let measure = format!("`claim` through MCP and on the socket, {size}");
+    table.row(&measure, &result, "≤ 1 ms more", over <= Duration::from_millis(1));
+    wire.ok("submitReceipt", states::receipt(turn.as_str().unwrap(), "after-the-hook"));
+}
+
+/// From one start of a host to the next, so the host's own two processes are counted too.
+pub(crate) fn handover(table: &mut Table) {
+    const TURNS: usize = 200;
+    for (place, worktree) in [("in place", false), ("in a worktree of 1,000 files, with a commit", true)] {
+        let sandbox = daemon();
+        for n in 0..1_000 {
+            fs::create_dir_all(sandbox.project.join(format!("{}", n / 20))).unwrap();
+            fs::write(sandbox.project.join(format!("{}/{n}", n / 20)), states::text(n).repeat(50)).unwrap();
+        }
+        let commit = "git init -q && git add . && git -c user.name=B -c user.email=b@example.invalid commit -qm First";
+        assert!(sandbox.command("sh").args(["-c", commit]).status().unwrap().success());
+        let mut owner = states::goal(&sandbox, states::agents(1));
+        owner.all("addTodo", (0..=TURNS).map(|n| json!({"goal": "g", "text": states::text(n)})));
+
+        let script = r#"date +%s%N >> "$0"; echo $$ > 0/0; echo '{"outcome": "done", "evidence": ["file:0/0"]}'"#;
+        let host = json!({"kind": "command", "argv": ["sh", "-c", script, sandbox.path("starts")]});
+        owner.ok("addAgent", json!({"goal": "g", "agent": "a1", "host": host, "worktree": worktree}));
+        let starts: Vec<u64> = eventually("the turns", || {
+            std::thread::sleep(Duration::from_millis(200));
+            let starts = fs::read_to_string(sandbox.path("starts")).ok()?;
+            (starts.lines().count() > TURNS).then(|| starts.lines().map(|start| start.parse().unwrap()).collect())
+        });
+        let gaps = starts.windows(2).take(TURNS).map(|pair| Duration::from_nanos(pair[1] - pair[0]));
+        let median = percentile(gaps.collect(), 50).as_secs_f64() * 1e3;
+        table.at_most(&format!("one supervised turn to the next, {place}"), median, 20.0, " ms");
+    }
+}
