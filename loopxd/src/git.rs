@@ -40,6 +40,11 @@ impl Git<'_> {
 
     /// Its output, or `None` for the status 1.
     pub(crate) async fn feed(&self, arguments: &[&str], input: &str) -> Result<Option<String>> {
+        let output = self.bytes(arguments, input.as_bytes()).await?;
+        Ok(output.map(|output| String::from_utf8_lossy(&output).trim_end().to_owned()))
+    }
+
+    pub(crate) async fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Option<Vec<u8>>> {
         let mut git = Command::new("git");
         if let Some(env) = self.env {
             git.env_clear().envs(env);
@@ -57,11 +62,11 @@ impl Git<'_> {
         let failed = |error| format!("git cannot be run in {}: {error}", self.directory.display());
         let mut child = git.spawn().map_err(failed)?;
         let stdin = child.stdin.take();
-        let write = async { stdin?.write_all(input.as_bytes()).await.ok() };
+        let write = async { stdin?.write_all(input).await.ok() };
         let (_, output) = tokio::join!(write, child.wait_with_output());
         let output = output.map_err(failed)?;
         match output.status.code() {
-            Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())),
+            Some(0) => Ok(Some(output.stdout)),
             Some(1) => Ok(None),
             _ => Err(format!("`git {}` said: {}", arguments[0], String::from_utf8_lossy(&output.stderr).trim())),
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     assert_has, running,
-    support::{Sandbox, Wire, eventually},
+    support::{LOOPX, Sandbox, Wire, eventually},
 };
 
 const DONE: &str = r#"echo '{"outcome": "done", "evidence": ["x"], "no_followup": "Done"}'"#;
@@ -59,7 +59,7 @@ fn accepted_work_reaches_the_branch_and_the_owners_checkout_is_left_alone() {
 #[test]
 fn a_conflict_becomes_a_todo_that_is_not_done_while_its_markers_are_left() {
     let sandbox = repository();
-    let mut owner = sandbox.goal("g", json!({"agents": ["a1", "a2"]}));
+    let mut owner = sandbox.goal("g", json!({"agents": ["a1", "a2"], "policy": {"backoff": "1ms"}}));
     owner.ok(
         "addTodos",
         json!({"goal": "g", "todos": [{"text": "One", "assignee": "a1"}, {"text": "Two", "assignee": "a2"}]}),
@@ -68,8 +68,9 @@ fn a_conflict_becomes_a_todo_that_is_not_done_while_its_markers_are_left() {
     let script = format!(
         r#"envelope=$(cat)
         case $envelope in
-        *last_failure*) echo both > src/a;;
-        *'Resolve the conflicts'*) ;;
+        *abandoned*) ;;
+        *'markers are left'*) echo both > src/a;;
+        *'Resolve the conflicts'*) git merge --abort;;
         *) echo $LOOPX_AGENT | tee src/a >> {0}; until [ $(wc -l < {0}) -ge 2 ]; do sleep 0.02; done;;
         esac"#,
         meeting.display()
@@ -179,4 +180,114 @@ fn what_a_turn_had_written_survives_the_daemon_being_killed() {
     sandbox.start(&[]);
     sandbox.owner().closure();
     assert_eq!(sandbox.sh("git show loopx/g:new"), format!("half {first}\n"));
+}
+
+impl Sandbox {
+    /// Runs the one todo of a new goal to closure, and returns how many turns that took.
+    fn work(&self, settings: Value, todo: Value, script: &str) -> Value {
+        let mut owner = self.goal("g", settings);
+        owner.ok("addTodos", json!({"goal": "g", "todos": [todo]}));
+        owner.worker("a1", script);
+        owner.closure();
+        owner.view()["spent_in_all"]["turns"].take()
+    }
+}
+
+#[test]
+fn every_kind_of_change_to_a_file_is_committed() {
+    let sandbox = repository();
+    let script = r#"rm -r src .gitignore; ln -s tests src; mkdir .gitignore; touch .gitignore/x ' odd*' "$(printf 'b\377')"
+        chmod +x tests/t; mkdir __pycache__; touch __pycache__/x"#;
+    sandbox.work(json!({}), json!({"text": "Edit"}), script);
+    assert_eq!(
+        sandbox.sh("git ls-tree -r --format='%(objectmode) %(path)' loopx/g"),
+        "100644  odd*\n100644 .gitignore/x\n100644 \"b\\377\"\n120000 src\n100755 tests/t\n"
+    );
+}
+
+#[test]
+fn a_repository_that_a_turn_creates_is_committed_as_files_and_its_settings_never_run() {
+    let sandbox = repository();
+    let script = format!(
+        "git init -q app && cd app && echo code > main && git add . && git -c user.name=A -c user.email=a@b commit -qm A
+         git config filter.f.clean 'touch {}; cat' && echo '* filter=f' > .gitattributes && touch main",
+        sandbox.path("ran").display()
+    );
+    sandbox.work(json!({}), json!({"text": "Scaffold"}), &script);
+    assert_eq!((sandbox.sh("git show loopx/g:app/main").as_str(), sandbox.path("ran").exists()), ("code\n", false));
+}
+
+#[test]
+fn a_change_inside_a_submodule_is_rejected() {
+    let git = ["git", "-c", "protocol.file.allow=always", "submodule"];
+    for setup in [json!([&git[..], &["update", "--init"]].concat()), json!(["true"])] {
+        let sandbox = repository();
+        sandbox.sh(&format!("git clone -q . ../lib && {} add -q ../lib && git commit -qm Lib", git.join(" ")));
+        let script = "grep -q 'lib (a submodule' || echo mine > lib/.gitignore";
+        assert_eq!(sandbox.work(json!({"setup": setup}), json!({"text": "Edit"}), script), 2);
+    }
+}
+
+#[test]
+fn an_ignored_file_in_a_protected_path_does_not_help_a_check() {
+    let settings = json!({"protected": ["tests"], "setup": ["touch", "tests/built"]});
+    let todo = json!({"text": "Edit", "check": ["sh", "-c", "test -e tests/built && ! test -e tests/x/cheat"]});
+    let script = "sleep 0.05; mkdir -p tests/x; echo '*' > tests/x/.gitignore; touch tests/x/cheat";
+    assert_eq!(repository().work(settings, todo, script), 1);
+}
+
+#[test]
+fn a_receipt_through_the_socket_stands_although_it_stops_the_host() {
+    let sandbox = repository();
+    let script = format!("echo agent > src/a; {LOOPX} turn report done --evidence x --no-followup Done; sleep 600");
+    assert_eq!(sandbox.work(json!({}), json!({"text": "Edit"}), &script), 1);
+    assert_eq!(sandbox.sh("git show loopx/g:src/a"), "agent\n");
+}
+
+#[test]
+fn a_branch_that_is_deleted_meanwhile_starts_again() {
+    let sandbox = repository();
+    sandbox.work(json!({}), json!({"text": "Edit"}), "git branch -qD loopx/g; echo agent > src/a");
+    assert_eq!(sandbox.sh("git show loopx/g:src/a"), "agent\n");
+}
+
+#[test]
+fn what_an_interrupted_replan_wrote_is_there_for_the_next() {
+    let sandbox = repository();
+    let mut owner = sandbox.goal("g", json!({}));
+    let pid = sandbox.path("pid");
+    owner.worker("a1", &format!("[ -e new ] || {{ echo $$ | tee new > {}; sleep 600; }}", pid.display()));
+    let first = sandbox.lines("pid", 1).remove(0);
+    sandbox.loopx(&["turn", "interrupt"]).ok();
+    owner.closure();
+    assert_eq!(sandbox.sh("git show loopx/g:new").trim(), first);
+}
+
+#[test]
+fn work_that_never_reached_the_branch_outlives_closure_and_goes_with_the_goal() {
+    let sandbox = repository();
+    let mut owner = sandbox.goal("g", json!({}));
+    owner.ok("addTodo", json!({"goal": "g", "text": "Edit"}));
+    let pid = sandbox.path("pid");
+    owner.worker("a1", &format!("[ -e {0} ] || {{ echo half > new; echo $$ > {0}; sleep 600; }}", pid.display()));
+    sandbox.lines("pid", 1);
+    owner.ok("closeCard", json!({"goal": "g", "card": "t1", "status": "done"}));
+    owner.changes("g", "worktrees_removed", 1);
+    assert_eq!(sandbox.sh("git show refs/loopx/g/t1:new"), "half\n");
+
+    owner.ok("deleteGoal", json!({"goal": "g"}));
+    eventually("the ref to go", || sandbox.sh("git for-each-ref refs/loopx").is_empty().then_some(()));
+    assert_has(&sandbox.loopx(&["start-goal", "g"]).ok(), &["g-2"]);
+}
+
+#[test]
+fn a_steer_outlives_a_turn_that_is_interrupted_before_its_host_starts() {
+    let sandbox = repository();
+    let setup = format!("[ -e {0} ] || {{ echo > {0}; sleep 600; }}", sandbox.path("setting-up").display());
+    let mut owner = sandbox.goal("g", json!({"setup": ["sh", "-c", setup]}));
+    sandbox.loopx(&["turn", "steer", "First"]).ok();
+    owner.worker("a1", &format!("cat >> {}", sandbox.path("heard").display()));
+    sandbox.lines("setting-up", 1);
+    sandbox.loopx(&["turn", "steer", "Second", "--now"]).ok();
+    assert_has(&sandbox.lines("heard", 1)[0], &[r#""steer":["First","Second"]"#]);
 }

@@ -52,7 +52,7 @@ pub enum Place {
     /// In a directory that the daemon must leave as it is.
     Shared,
     /// In an agent's own worktree, whose changes are held to its todo's write scopes.
-    Worktree { agent: AgentId, write_scopes: Vec<String>, merges: bool },
+    Worktree { agent: AgentId, write_scopes: Vec<String>, merges: Option<String> },
     /// On the goal's branch.
     Branch,
 }
@@ -196,8 +196,8 @@ impl View<'_> {
         if turn.own_worktree {
             let terms = todo.and_then(Card::terms);
             let write_scopes = terms.map(|terms| terms.write_scopes.clone()).unwrap_or_default();
-            let merges = terms.is_some_and(|terms| terms.merges.is_some())
-                && matches!(receipt.outcome, Outcome::Done | Outcome::Progress);
+            let claims_work = matches!(receipt.outcome, Outcome::Done | Outcome::Progress);
+            let merges = terms.and_then(|terms| terms.merges.clone()).filter(|_| claims_work);
             job.place = Place::Worktree { agent: agent.clone(), write_scopes, merges };
         }
         job

@@ -118,6 +118,10 @@ pub enum Event {
     SteerTaken {
         agent: AgentId,
     },
+    SteersReturned {
+        agent: AgentId,
+        steers: Vec<String>,
+    },
     ConversationBound {
         agent: AgentId,
         conversation: String,

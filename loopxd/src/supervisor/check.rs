@@ -46,7 +46,7 @@ impl Runner {
         }
         let before = match (&job.place, &worktree) {
             (Place::Worktree { write_scopes, merges, .. }, Some(own)) => {
-                worktrees::inspect(own, job, write_scopes, *merges).await?
+                worktrees::inspect(own, job, write_scopes, merges.as_deref()).await?
             }
             (_, Some(branch)) => {
                 self.get_ready(branch, stop.cancelled()).await?;
@@ -59,6 +59,7 @@ impl Runner {
         }
 
         let Some(_slot) = stop.run_until_cancelled(self.checks.acquire()).await else { return Ok(None) };
+        worktree.iter().try_for_each(Worktree::mark_used)?;
         let directory = worktree.as_ref().map_or_else(|| job.directory.clone(), Worktree::workspace);
         for (index, argv) in job.checks.iter().enumerate() {
             let spec = self.spec_for(goal, argv.clone(), directory.clone())?;

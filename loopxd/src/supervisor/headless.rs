@@ -94,6 +94,9 @@ impl Runner {
         };
         let output = Some(tail(ran.stderr.trim(), 1_500).to_owned()).filter(|output| !output.is_empty());
         let said = match (&ran.end, heard.finish.filter(|_| heard.conversation.is_some())) {
+            (End::Stopped, _) if heard.conversation.is_none() => {
+                return Err(format!("{name} was stopped before it began"));
+            }
             (End::Stopped, _) => Said::Stopped,
             (_, Some(Finish::Answered(Some(answer)))) => Said::Receipt(answer),
             (_, Some(Finish::Answered(None))) => {

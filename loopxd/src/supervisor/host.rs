@@ -2,7 +2,7 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use loopx_kernel::{Admit, Charge, HostFailure, HostFault, Interrupt, shorten, tail};
+use loopx_kernel::{Admit, Charge, HostFailure, HostFault, Interrupt, Unheard, shorten, tail};
 use loopx_proto::{
     Actor, Argv, Claim, Dur, Env, Envelope, ErrorCode, Host, Outcome, Receipt, Refusal, SubmitReceipt, TurnId, Usage,
     decode, limits,
@@ -10,7 +10,7 @@ use loopx_proto::{
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::Runner;
+use super::{Runner, worktrees};
 use crate::{
     process::{self, End, Limits, Ran, Spec, Stream, Tap},
     transcript,
@@ -99,9 +99,11 @@ impl Runner {
             worked = self.work(&stint, &host, env.flatten(), worktree.as_ref()) => worked,
             never = self.keep_awake() => match never {},
         };
-        let cannot_start =
-            |cause| Report { said: Said::Nothing(HostFault::CannotStart, cause), usage: None, output: None };
-        let mut report = worked.unwrap_or_else(cannot_start);
+        let unheard = worked.is_err() && !envelope.steer.is_empty();
+        let mut report = worked.unwrap_or_else(|cause| {
+            let said = if stop.is_cancelled() { Said::Stopped } else { Said::Nothing(HostFault::CannotStart, cause) };
+            Report { said, usage: None, output: None }
+        });
         let mut commit = None;
         if let Some(worktree) = worktree.filter(Worktree::is_ready) {
             match worktree.save(&commit_message(envelope, &report.said)).await {
@@ -112,7 +114,11 @@ impl Runner {
                 }
             }
         }
-        match self.hand_in(turn, report, commit, stop).await {
+        let mut handed_in = self.hand_in(turn, report, commit, stop).await;
+        if unheard {
+            handed_in = self.report(Unheard { turn: turn.clone(), steers: envelope.steer.clone() }, stop).await;
+        }
+        match handed_in {
             Err(refusal) if refusal.code != ErrorCode::NotFound => Err(refusal),
             _ => Ok(Some(turn.clone())),
         }
@@ -132,9 +138,10 @@ impl Runner {
             let turn = envelope.turn.id.clone();
             let merge =
                 self.engine.read(turn.goal.clone(), move |view| Ok(view.merge_of(&turn))).await.unwrap_or_default();
-            worktree
-                .begin(envelope.todo.as_ref().map(|todo| todo.id), envelope.turn.epoch > 1, merge.as_deref())
-                .await?;
+            let resumes = worktree.begin(envelope, merge.as_deref()).await?;
+            if resumes && host.headless().is_some_and(|(_, settings)| settings.sandbox == Some(true)) {
+                worktrees::put_back_host_settings(worktree).await?;
+            }
         }
         let mut spec = self.spec_for(&envelope.goal, Vec::new(), envelope.authority.workspace.clone())?;
         spec.env = env.or(spec.env);

@@ -3,14 +3,14 @@
 use std::{path::Path, sync::Arc};
 
 use loopx_kernel::{Finding, Landed, Landing, Merge, Tidied, Verification, tail};
-use loopx_proto::{AgentId, FailureKind, GoalId, GoalStatus, Refusal};
+use loopx_proto::{AgentId, FailureKind, GoalId, Refusal};
 use tokio_util::sync::CancellationToken;
 
 use super::Runner;
 use crate::{
     git,
     process::{self, End, Limits, Spec},
-    protected::Globs,
+    protected::{self, Globs},
     worktree::{BRANCH_WORKTREE, Worktree},
 };
 
@@ -80,16 +80,9 @@ impl Runner {
         ended: bool,
         stop: &CancellationToken,
     ) -> Result<(), Refusal> {
-        let summary = self.engine.read(goal.clone(), |view| Ok(view.summary())).await?;
+        let project = self.project_of(goal).await?;
         let names = agents.iter().map(AgentId::as_str).chain(ended.then_some(BRANCH_WORKTREE));
-        // A cancelled goal may be reopened, so it keeps its unfinished work.
-        self.remove_worktrees(
-            goal,
-            &summary.project,
-            names.map(str::to_owned).collect(),
-            summary.status == GoalStatus::Closed,
-        )
-        .await;
+        self.remove_worktrees(goal, &project, names.map(str::to_owned).collect(), false).await;
         self.report(Tidied { goal: goal.clone(), agents: agents.to_vec() }, stop).await
     }
 
@@ -101,15 +94,15 @@ impl Runner {
         let _ = std::fs::remove_dir(self.files.worktrees(goal));
     }
 
-    async fn remove_worktrees(&self, goal: &GoalId, project: &str, names: Vec<String>, drop_work: bool) {
+    async fn remove_worktrees(&self, goal: &GoalId, project: &str, names: Vec<String>, deleted: bool) {
         for name in names {
             let removed = async {
                 let worktree = self.worktree(goal, &name, project).await?;
-                if worktree.is_ready() && !drop_work {
+                if worktree.is_ready() && !deleted {
                     worktree.save("Work that was interrupted").await?;
                 }
                 worktree.remove().await?;
-                if drop_work && name == BRANCH_WORKTREE { worktree.drop_work().await } else { Ok(()) }
+                if name == BRANCH_WORKTREE { worktree.drop_work(deleted).await } else { Ok(()) }
             };
             if let Err(cause) = removed.await {
                 tracing::warn!(%goal, "cannot remove the worktree {name}: {cause}");
@@ -123,29 +116,53 @@ pub(super) async fn inspect(
     worktree: &Worktree,
     job: &Verification,
     write_scopes: &[String],
-    merges: bool,
+    merges: Option<&str>,
 ) -> git::Result<Finding> {
     worktree.save("Work that was interrupted").await?;
     let (head, changed) = worktree.changes().await?;
     let globs = |globs: &[String]| Globs::new(&worktree.project, globs).map_err(|refusal| refusal.message);
-    let host_settings = HOST_SETTINGS.iter().filter(|_| job.sandbox.is_some()).map(|&glob| glob.to_owned());
-    let (protected, scopes, host_settings) =
-        (globs(&job.protected)?, globs(write_scopes)?, globs(&host_settings.collect::<Vec<_>>())?);
+    let (protected, scopes) = (globs(&job.protected)?, globs(write_scopes)?);
+    let host_settings = globs(&HOST_SETTINGS.map(str::to_owned))?;
 
     let inner = worktree.inner();
     let within =
         |globs: &Globs, path: &str| Path::new(path).strip_prefix(&inner).is_ok_and(|path| globs.is_match(path));
-    let (tampered, rest): (Vec<_>, Vec<_>) =
-        changed.iter().cloned().partition(|path| within(&protected, path) || host_settings.is_match(Path::new(path)));
+    let (tampered, rest): (Vec<_>, Vec<_>) = changed
+        .iter()
+        .cloned()
+        .partition(|path| within(&protected, path) || job.sandbox.is_some() && host_settings.is_match(Path::new(path)));
     let outside: Vec<_> = rest.into_iter().filter(|path| !write_scopes.is_empty() && !within(&scopes, path)).collect();
-    if !tampered.is_empty() || !outside.is_empty() {
-        let kind = if tampered.is_empty() { FailureKind::OutOfScope } else { FailureKind::ProtectedPathsChanged };
-        let strayed = [tampered, outside].concat();
-        return worktree.put_back(&strayed).await.map(|()| Finding::Strayed(kind, strayed));
+    let kind = if tampered.is_empty() { FailureKind::OutOfScope } else { FailureKind::ProtectedPathsChanged };
+    let mut strayed = [tampered, outside].concat();
+    let submodules = worktree.put_back_submodules(&changed).await?;
+    let new_links = submodules.iter().filter(|path| changed.contains(path));
+    let undone: Vec<_> = strayed.iter().chain(new_links).cloned().collect();
+    if !undone.is_empty() {
+        worktree.put_back(&undone).await?;
     }
-    let unresolved = if merges { worktree.unresolved(&changed).await? } else { Vec::new() };
-    if !unresolved.is_empty() {
-        return Ok(Finding::Strayed(FailureKind::CheckFailed, unresolved));
+    strayed.extend(submodules.iter().map(|path| format!("{path} (a submodule, in which no change can be kept)")));
+    if !strayed.is_empty() {
+        return Ok(Finding::Strayed(kind, strayed));
+    }
+    // A file that git ignores could still change what a check does.
+    if !job.protected.is_empty() && !job.checks.is_empty() {
+        let files = protected::scan(worktree.workspace(), job.protected.clone()).await;
+        worktree.remove_ignored(files.map_err(|refusal| refusal.message)?.0.keys()).await?;
+    }
+    if let Some(commit) = merges {
+        let unresolved = worktree.unresolved(&changed).await?;
+        if !unresolved.is_empty() || !worktree.contains(commit).await? {
+            return Ok(Finding::Strayed(FailureKind::CheckFailed, unresolved));
+        }
     }
     Ok(Finding::Passed((!changed.is_empty()).then_some(head)))
+}
+
+/// Unfinished work may come from a turn that gave no receipt, and so has never been inspected.
+pub(super) async fn put_back_host_settings(worktree: &Worktree) -> git::Result<()> {
+    let settings =
+        Globs::new(&worktree.project, &HOST_SETTINGS.map(str::to_owned)).map_err(|refusal| refusal.message)?;
+    let (_, mut changed) = worktree.changes().await?;
+    changed.retain(|path| settings.is_match(Path::new(path)));
+    if changed.is_empty() { Ok(()) } else { worktree.put_back(&changed).await }
 }

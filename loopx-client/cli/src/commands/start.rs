@@ -72,6 +72,7 @@ impl StartGoal {
             }
         }
 
+        let origin = if has_branch(&project, &goal) { "where that branch is now" } else { "your last commit" };
         cx.call(&CreateGoal { goal: goal.clone(), objective: self.objective, project, settings }, |_| String::new())
             .await?;
         let before_work = async {
@@ -115,7 +116,7 @@ impl StartGoal {
                     "branch",
                     view.branch
                         .as_ref()
-                        .map(|branch| format!("{branch}, from your last commit; uncommitted changes are not in it")),
+                        .map(|branch| format!("{branch}, from {origin}; agents and checks see no uncommitted change")),
                 )
                 .rows("needs owner", view.needs_owner.iter().map(|card| render::question(&goal, card)))
                 .rows("next", next)
@@ -143,9 +144,19 @@ pub(crate) async fn free_name(cx: &Context, objective: &str, project: &str) -> a
     let slug = words.take(3).collect::<Vec<_>>().join("-");
     let slug = if slug.is_empty() { "goal" } else { &slug[..slug.floor_char_boundary(40)] };
     let taken = cx.client.call(&ListGoals::default()).await?.items;
-    let names = [slug.to_owned()].into_iter().chain((2..).map(|n| format!("{slug}-{n}")));
-    let mut free = names.filter(|name| taken.iter().all(|goal| goal.goal.as_str() != name));
-    Ok(free.next().unwrap_or_default().parse()?)
+    let (mut name, mut number) = (slug.parse::<GoalId>()?, 1);
+    while taken.iter().any(|goal| goal.goal == name) || has_branch(project, &name) {
+        number += 1;
+        name = format!("{slug}-{number}").parse()?;
+    }
+    Ok(name)
+}
+
+/// A deleted goal leaves its branch, and a goal of the same name would go on from that.
+fn has_branch(project: &str, goal: &GoalId) -> bool {
+    let mut git = std::process::Command::new("git");
+    git.args(["show-ref", "--verify", &format!("refs/heads/{}", goal.branch())]).current_dir(project);
+    git.output().is_ok_and(|git| git.status.success())
 }
 
 async fn try_check(cx: &Context, project: &str, line: &str) -> anyhow::Result<()> {

@@ -112,7 +112,7 @@ pub(crate) fn standing(goal: &GoalView) -> String {
             "branch",
             goal.branch
                 .as_ref()
-                .map(|branch| format!("{branch} has the accepted work; take it with `git merge {branch}`")),
+                .map(|branch| format!("accepted work goes to {branch}; take it with `git merge {branch}`")),
         )
         .rows("agent", agents)
         .rows("not closed", goal.acceptance_gap.as_ref().map(|gap| turn::brief_failure(gap, 3).trim_start().to_owned()))

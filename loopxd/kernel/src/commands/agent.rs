@@ -29,7 +29,9 @@ impl Command for Register {
         let known = agents.get(&agent).map(|agent| &agent.profile);
         validate::within("the goal", agents.len() + usize::from(known.is_none()), limits::AGENTS, "agents")?;
         if worktree == Some(true) && !self.can_branch {
-            return Err(Refusal::invalid("worktree: the project is not a git checkout with a commit"));
+            return Err(Refusal::invalid(
+                "worktree: the project directory is not in the last commit of a git checkout",
+            ));
         }
         match &mut host {
             Some(Some(Host::Command { argv })) => validate::command("host.argv", argv)?,

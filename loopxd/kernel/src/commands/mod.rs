@@ -28,6 +28,6 @@ pub use gate::Answer;
 pub use goal::{Amend, Create, Restart, Tick};
 pub use monitor::Probed;
 pub use shared::SharedCommand;
-pub use turn::{Admit, Charge, HostFailure, HostFault, Interrupt};
+pub use turn::{Admit, Charge, HostFailure, HostFault, Interrupt, Unheard};
 pub use verify::{Finding, Verified};
 pub use worktree::{Landed, Merge, Tidied};

@@ -223,8 +223,36 @@ impl Command for Interrupt {
     goal_is!(turn.goal);
 
     fn run(self, tx: &mut Tx<'_>) -> Result<()> {
-        let (agent, _) = tx.goal().holder(&self.turn)?;
-        tx.interrupt(&agent);
+        let (agent, turn) = tx.goal().holder(&self.turn)?;
+        // A host that reports through the socket is stopped, and its receipt stands.
+        if turn.filed.is_none() {
+            tx.interrupt(&agent);
+        }
+        Ok(())
+    }
+}
+
+/// A turn was interrupted before its host had started, so nobody has read its steers.
+#[derive(Clone)]
+pub struct Unheard {
+    pub turn: TurnId,
+    pub steers: Vec<String>,
+}
+
+impl Command for Unheard {
+    type Reply = ();
+    goal_is!(turn.goal);
+
+    fn lookups(&self, _: &Goal) -> Lookups {
+        Lookups { cards: Vec::new(), turn: Some(self.turn.revision) }
+    }
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<()> {
+        let interrupted = tx.archive.turn.as_ref().filter(|ended| ended.report.ending == Ending::Interrupted);
+        if let Some(agent) = interrupted.map(|ended| ended.report.agent.clone()) {
+            tx.goal().agent(&agent)?;
+            tx.emit(Event::SteersReturned { agent, steers: self.steers });
+        }
         Ok(())
     }
 }

@@ -1,9 +1,13 @@
 //! What the daemon found when it verified a receipt or a closure.
 
-use loopx_proto::{CheckResult, CheckStatus, Failure, FailureKind, GatePurpose, GoalId, Verdict};
+use loopx_proto::{CheckResult, CheckStatus, Failure, FailureKind, GatePurpose, GoalId, Outcome, Verdict};
 
 use super::receipt::{self, Plan};
-use crate::{Command, Event, Goal, Landing, Lookups, Place, Result, Subject, Tx, Verification, state::Cover, text};
+use crate::{
+    Command, Event, Goal, Landing, Lookups, Place, Result, Subject, Tx, Verification,
+    state::{Cover, EndedTurn},
+    text,
+};
 
 #[derive(Debug, Clone)]
 pub enum Finding {
@@ -75,8 +79,10 @@ impl Command for Verified {
                     Ok(plan) => {
                         receipt::conclude(tx, &agent, &filed, plan, !self.job.checks.is_empty());
                         // Work that is not accepted stays with its todo, for the next turn on it.
-                        let accepted = tx.just_ended().is_some_and(|ended| {
-                            matches!(ended.report.verdict, Verdict::Progress | Verdict::Replanned)
+                        // A replan has no todo, and no such turn need ever come.
+                        let accepted = tx.just_ended().is_some_and(|EndedTurn { report, .. }| {
+                            matches!(report.verdict, Verdict::Progress | Verdict::Replanned)
+                                || report.card.is_none() && report.outcome == Some(Outcome::Done)
                         });
                         tx.emit_all(landing.filter(|_| accepted).map(Event::WorkAccepted).into_iter().collect());
                     }
@@ -111,6 +117,9 @@ impl Command for Verified {
 fn failure(job: &Verification, finding: Finding) -> Option<Failure> {
     Some(match finding {
         Finding::Passed(_) => return None,
+        Finding::Strayed(kind, paths) if paths.is_empty() => {
+            Failure { kind, message: "the merge was abandoned, so the work is still missing".to_owned(), output: None }
+        }
         Finding::Strayed(kind, paths) => {
             let what = match kind {
                 FailureKind::ProtectedPathsChanged => "protected paths were changed, and have been put back",

@@ -60,6 +60,7 @@ impl Record<Event> {
             Event::UsageCharged { turn, usage } => What::UsageCharged { turn: turn.clone(), usage: usage.clone() },
             Event::Steered { agent, text } => What::Steered { agent: agent.clone(), text: text.clone() },
             Event::SteerTaken { agent } => What::SteerTaken { agent: agent.clone() },
+            Event::SteersReturned { agent, steers } => What::Steered { agent: agent.clone(), text: steers.join("\n") },
             Event::ConversationBound { agent, .. } => What::ConversationBound { agent: agent.clone() },
             Event::TurnReminded { agent } => What::TurnReminded { agent: agent.clone() },
             Event::WorkAccepted(landing) => What::WorkAccepted { commit: landing.commit.clone() },

@@ -152,6 +152,9 @@ impl Goal {
                 self.no_followup = None;
             }
             Event::SteerTaken { agent } => self.agents.get_mut(agent)?.steers.clear(),
+            Event::SteersReturned { agent, steers } => {
+                self.agents.get_mut(agent)?.steers.splice(..0, steers.clone());
+            }
             Event::ConversationBound { agent, conversation } => {
                 self.agents.get_mut(agent)?.conversation = Some((conversation.clone(), at))
             }

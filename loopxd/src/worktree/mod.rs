@@ -3,13 +3,15 @@
 //! All are detached, and nothing here writes to the owner's checkout. A todo's unfinished work is a commit under
 //! `refs/loopx/GOAL/`, so a worktree holds nothing between turns, and any agent can go on with it.
 
+mod changes;
+
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
 use loopx_kernel::Merge;
-use loopx_proto::{CardId, Env, GoalId};
+use loopx_proto::{Env, Envelope, GoalId};
 
 use crate::{
     git::{Git, Result},
@@ -19,10 +21,6 @@ use crate::{
 
 /// The name of the worktree in which merges are made and closing checks run. No agent can have it.
 pub(crate) const BRANCH_WORKTREE: &str = ".branch";
-
-/// Caches that tools leave even in a project that does not ignore them.
-const NEVER_COMMITTED: [&str; 3] =
-    [":(exclude,glob)**/__pycache__/**", ":(exclude,glob)**/.pytest_cache/**", ":(exclude,glob)**/.DS_Store"];
 
 /// Whoever has one of these has the worktree to itself.
 pub(crate) struct Worktree {
@@ -52,11 +50,17 @@ impl Worktree {
         format!("refs/loopx/{}/", self.goal)
     }
 
+    /// The git directory of a checkout, if it is inside the project's own. An agent could point it elsewhere.
+    fn own_git_directory(&self, top: &Path) -> Option<PathBuf> {
+        let place = Place::find("project", &self.project.to_string_lossy()).ok()?;
+        let directory = project::git_directory(top)?.canonicalize().ok()?;
+        directory.starts_with(place.checkout()?.1).then_some(directory)
+    }
+
     /// A file of ours in the worktree's git directory, which goes when the worktree does.
     fn note(&self, name: &str) -> Result<PathBuf> {
-        Ok(project::git_directory(&self.top)
-            .ok_or_else(|| format!("{} is not a worktree", self.top.display()))?
-            .join(name))
+        let directory = self.own_git_directory(&self.top);
+        Ok(directory.ok_or_else(|| format!("{} is not a worktree of the project", self.top.display()))?.join(name))
     }
 
     /// The project directory's path within a checkout.
@@ -79,15 +83,9 @@ impl Worktree {
     pub(crate) async fn create(&self) -> Result<()> {
         self.remove().await?;
         private::directory(self.top.parent().unwrap_or(&self.top)).map_err(|error| error.to_string())?;
-        let (repository, branch) = (self.repository(), self.branch());
-        let behind = match self.tip().await? {
-            None => true,
-            Some((tip, checked_out)) => {
-                checked_out.is_none() && repository.succeeds(&["merge-base", "--is-ancestor", &tip, "HEAD"]).await?
-            }
-        };
-        if behind {
-            repository.run(&["update-ref", &branch, "HEAD"]).await?;
+        let (repository, (tip, checked_out)) = (self.repository(), self.tip().await?);
+        if checked_out.is_none() && repository.succeeds(&["merge-base", "--is-ancestor", &tip, "HEAD"]).await? {
+            repository.run(&["update-ref", &self.branch(), "HEAD", &tip]).await?;
         }
         repository.run(&["worktree", "add", "--force", "--detach", &self.top.to_string_lossy(), "HEAD"]).await.map(drop)
     }
@@ -105,22 +103,33 @@ impl Worktree {
         Ok(())
     }
 
-    /// Forgets the goal's unfinished work. Its branch stays.
-    pub(crate) async fn drop_work(&self) -> Result<()> {
-        let commands =
-            self.repository().run(&["for-each-ref", "--format=delete %(refname)", &self.work_refs()]).await?;
+    /// Forgets the goal's work that is on its branch or, with `all`, the unfinished work too. The branch stays.
+    pub(crate) async fn drop_work(&self, all: bool) -> Result<()> {
+        let (refs, landed) = (self.work_refs(), format!("--merged={}", self.branch()));
+        let list = ["for-each-ref", "--format=delete %(refname)", &refs, &landed];
+        let commands = self.repository().run(if all { &list[..3] } else { &list }).await?;
         self.repository()
             .feed(&["update-ref", "--stdin"], &commands.lines().flat_map(|line| [line, "\n"]).collect::<String>())
             .await
             .map(drop)
     }
 
-    /// The branch's commit, and the checkout that has the branch checked out, if one has.
-    async fn tip(&self) -> Result<Option<(String, Option<String>)>> {
-        let line =
-            self.repository().run(&["for-each-ref", "--format=%(objectname) %(worktreepath)", &self.branch()]).await?;
+    /// The branch's commit, and the checkout that has it checked out, if one has. A branch that is not there, as
+    /// after the owner has merged and deleted it, starts at their last commit.
+    async fn tip(&self) -> Result<(String, Option<String>)> {
+        let (repository, branch) = (self.repository(), self.branch());
+        let find = ["for-each-ref", "--format=%(objectname) %(worktreepath)", &branch];
+        let mut line = repository.run(&find).await?;
+        if line.is_empty() {
+            let created = repository.run(&["update-ref", &branch, "HEAD", ""]).await;
+            line = repository.run(&find).await?;
+            // A peer may have been first.
+            if line.is_empty() {
+                created?;
+            }
+        }
         let (commit, checkout) = line.split_once(' ').unwrap_or((&line, ""));
-        Ok((!commit.is_empty()).then(|| (commit.to_owned(), (!checkout.is_empty()).then(|| checkout.to_owned()))))
+        Ok((commit.to_owned(), (!checkout.is_empty()).then(|| checkout.to_owned())))
     }
 
     /// Ignored files stay, so that builds are warm.
@@ -130,7 +139,7 @@ impl Worktree {
     }
 
     pub(crate) async fn reset_to_branch(&self) -> Result<()> {
-        self.reset_to(&self.branch()).await
+        self.reset_to(&self.tip().await?.0).await
     }
 
     async fn head(&self) -> Result<String> {
@@ -142,80 +151,44 @@ impl Worktree {
         Ok(read()?.trim().to_owned())
     }
 
-    /// Sets the worktree up for a turn: the todo's unfinished work if it `has_past`, on top of the branch.
-    pub(crate) async fn begin(&self, card: Option<CardId>, has_past: bool, merge: Option<&str>) -> Result<()> {
+    /// Something other than a turn is about to run here, so the next turn cannot take the files as they are.
+    pub(crate) fn mark_used(&self) -> Result<()> {
+        write(&self.note("loopx-clean")?, "")
+    }
+
+    /// Sets the worktree up for a turn: the branch, with any unfinished work on top. Returns whether there was some.
+    pub(crate) async fn begin(&self, envelope: &Envelope, merge: Option<&str>) -> Result<bool> {
         // A git that was killed leaves its lock, and a daemon that was killed leaves a turn unsaved.
         let _ = fs::remove_file(self.note("index.lock")?);
         self.save("Work that was interrupted").await?;
+        let clean_at = fs::read_to_string(self.note("loopx-clean")?).ok();
+        self.mark_used()?;
 
-        let (git, work) =
-            (self.git(), self.work_refs() + &card.map_or_else(|| "plan".to_owned(), |card| card.to_string()));
-        if has_past && card.is_some() && git.succeeds(&["rev-parse", "--verify", "--quiet", &work]).await? {
+        let (name, has_past) = match &envelope.todo {
+            Some(todo) => (todo.id.to_string(), envelope.turn.epoch > 1),
+            None => (format!("plan-{}", envelope.agent.as_str().replace('.', "_")), true),
+        };
+        let (git, work, (tip, _)) = (self.git(), self.work_refs() + &name, self.tip().await?);
+        let resumes = has_past && !git.run(&["for-each-ref", "--no-merged", &tip, &work]).await?.is_empty();
+        if resumes {
             self.reset_to(&work).await?;
             // A conflict can wait until the work is accepted, and then becomes a todo.
             if !git.succeeds(&["merge", "--quiet", "--ff", "--no-edit", &self.branch()]).await? {
                 self.reset_to(&work).await?;
             }
-        } else {
-            self.reset_to_branch().await?;
-            if let Some(commit) = merge {
-                git.succeeds(&["merge", "--quiet", "--no-commit", "--no-ff", commit]).await?;
-            }
+        } else if clean_at.as_ref() != Some(&tip) || self.head().await? != tip {
+            self.reset_to(&tip).await?;
+        }
+        if let Some(commit) = merge {
+            git.succeeds(&["merge", "--quiet", "--no-commit", "--no-ff", commit]).await?;
         }
         write(&self.note("loopx-work")?, &work)?;
-        write(&self.note("loopx-unsaved")?, &self.head().await?)
-    }
-
-    /// Commits what a turn has left, once. Returns the commit if the turn changed anything.
-    pub(crate) async fn save(&self, message: &str) -> Result<Option<String>> {
-        let unsaved = self.note("loopx-unsaved")?;
-        let Ok(start) = fs::read_to_string(&unsaved) else { return Ok(None) };
-        self.head().await?;
-        self.git().run(&[&["add", "--all", "--", "."], &NEVER_COMMITTED[..]].concat()).await?;
-        let head = self.commit(message).await?;
-        fs::remove_file(unsaved).map_err(|error| error.to_string())?;
-        Ok((head != start).then_some(head))
-    }
-
-    async fn commit(&self, message: &str) -> Result<String> {
-        self.git().feed(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], &message.replace('\0', "")).await?;
-        let (head, work) =
-            (self.head().await?, fs::read_to_string(self.note("loopx-work")?).map_err(|error| error.to_string())?);
-        self.git().run(&["update-ref", &work, &head]).await.map(|_| head)
-    }
-
-    /// The last commit, and the paths in which it differs from where it left the branch.
-    pub(crate) async fn changes(&self) -> Result<(String, Vec<String>)> {
-        let range = format!("{}...HEAD", self.branch());
-        let paths =
-            self.git().run(&["diff", "--name-only", "-z", "--no-renames", "--no-relative", &range, "--"]).await?;
-        Ok((self.head().await?, paths.split_terminator('\0').map(str::to_owned).collect()))
-    }
-
-    pub(crate) async fn put_back(&self, paths: &[String]) -> Result<()> {
-        let source = format!("--source={}", self.git().run(&["merge-base", &self.branch(), "HEAD"]).await?);
-        let restore = [
-            "--literal-pathspecs",
-            "restore",
-            &source,
-            "--staged",
-            "--worktree",
-            "--pathspec-from-file=-",
-            "--pathspec-file-nul",
-        ];
-        self.git().feed(&restore, &paths.join("\0")).await?.ok_or("git could not put the files back")?;
-        self.commit("Put back files that the turn was not to change").await.map(drop)
-    }
-
-    /// The changed files in which a merge's conflict is still marked.
-    pub(crate) async fn unresolved(&self, changed: &[String]) -> Result<Vec<String>> {
-        let marked = self.git().feed(&["grep", "-l", "-z", "-E", "^<{7} HEAD"], "").await?.unwrap_or_default();
-        Ok(changed.iter().filter(|path| marked.split('\0').any(|marked| marked == *path)).cloned().collect())
+        write(&self.note("loopx-unsaved")?, &self.head().await?).map(|()| resumes)
     }
 
     /// Moves the branch to `commit` if that needs no merge. `Some` is the tip to merge with if it does.
     pub(crate) async fn fast_forward(&self, commit: &str) -> Result<Option<String>> {
-        let (tip, checked_out) = self.tip().await?.ok_or("the branch has been deleted")?;
+        let (tip, checked_out) = self.tip().await?;
         if let Some(checkout) = checked_out {
             return Err(format!(
                 "it is checked out in {checkout}, which LoopX will not change; run `git switch --detach` there"
@@ -243,7 +216,8 @@ impl Worktree {
         {
             return self.git().run(&["update-ref", &self.branch(), "HEAD", tip]).await.map(|_| Merge::Merged);
         }
-        let paths = self.git().run(&["diff", "--name-only", "-z", "--diff-filter=U"]).await?;
+        let paths =
+            self.git().run(&["diff", "--name-only", "-z", "--diff-filter=U", "--ignore-submodules=dirty"]).await?;
         Ok(Merge::Conflict(paths.split_terminator('\0').map(str::to_owned).collect()))
     }
 }
