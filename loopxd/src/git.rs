@@ -45,7 +45,7 @@ impl Git<'_> {
     }
 
     pub(crate) async fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Option<Vec<u8>>> {
-        let mut git = Command::new("git");
+        let mut git = Command::new(crate::process::locate("git", self.env).ok_or("git is not on the goal's PATH")?);
         if let Some(env) = self.env {
             git.env_clear().envs(env);
         }

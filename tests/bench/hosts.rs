@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use loopx_proto::Time;
 use serde_json::json;
 
 use crate::{
@@ -45,7 +46,7 @@ pub(crate) fn hook_and_mcp(table: &mut Table, sandbox: &Sandbox, size: &str) {
     wire.ok("submitReceipt", states::receipt(turn.as_str().unwrap(), "after-the-hook"));
 }
 
-/// From one start of a host to the next, so the host's own two processes are counted too.
+/// A turn ends when its receipt is accepted. Its host exits earlier, before the daemon commits and inspects its work.
 pub(crate) fn handover(table: &mut Table) {
     const TURNS: usize = 200;
     for (place, worktree) in [("in place", false), ("in a worktree of 1,000 files, with a commit", true)] {
@@ -57,10 +58,13 @@ pub(crate) fn handover(table: &mut Table) {
         let commit = "git init -q && git add . && git -c user.name=B -c user.email=b@example.invalid commit -qm First";
         assert!(sandbox.command("sh").args(["-c", commit]).status().unwrap().success());
         let mut owner = states::goal(&sandbox, states::agents(1));
+        owner.ok("updateGoal", json!({"goal": "g", "env": {"PATH": "/usr/local/bin:/usr/bin:/bin"}}));
         owner.all("addTodo", (0..=TURNS).map(|n| json!({"goal": "g", "text": states::text(n)})));
 
         let script = r#"date +%s%N >> "$0"; echo $$ > 0/0; echo '{"outcome": "done", "evidence": ["file:0/0"]}'"#;
         let host = json!({"kind": "command", "argv": ["sh", "-c", script, sandbox.path("starts")]});
+        let mut listener = sandbox.agent();
+        listener.ok("subscribe", json!({"goal": "g"}));
         owner.ok("addAgent", json!({"goal": "g", "agent": "a1", "host": host, "worktree": worktree}));
         let starts: Vec<u64> = eventually("the turns", || {
             std::thread::sleep(Duration::from_millis(200));
@@ -68,7 +72,23 @@ pub(crate) fn handover(table: &mut Table) {
             (starts.lines().count() > TURNS).then(|| starts.lines().map(|start| start.parse().unwrap()).collect())
         });
         let gaps = starts.windows(2).take(TURNS).map(|pair| Duration::from_nanos(pair[1] - pair[0]));
-        let median = percentile(gaps.collect(), 50).as_secs_f64() * 1e3;
-        table.at_most(&format!("one supervised turn to the next, {place}"), median, 20.0, " ms");
+        let mut alone = sandbox.command("sh");
+        alone.args(["-c", script]).arg(sandbox.path("alone")).stdout(Stdio::null());
+        let [alone] = in_turns(TURNS, [&mut || time(|| assert!(alone.status().unwrap().success()))]);
+        let from_exit = percentile(gaps.collect(), 50).saturating_sub(alone);
+
+        let changes = std::iter::repeat_with(|| listener.receive()["params"]["result"].take());
+        let ends = changes.filter(|change| change["kind"] == "turn_ended").map(|mut change| change["at"].take());
+        let gaps = ends.take(TURNS).zip(&starts[1..]).map(|(end, &start)| {
+            let Time(end) = serde_json::from_value(end).unwrap();
+            Duration::from_nanos(start) - Duration::from_millis(end as u64)
+        });
+        let from_end = percentile(gaps.collect(), 50);
+        table.row(
+            &format!("one supervised turn's end to the next host's start, {place}"),
+            &format!("{}; {} from the host's exit", shown(from_end), shown(from_exit)),
+            "≤ 20 ms",
+            from_end <= Duration::from_millis(20),
+        );
     }
 }

@@ -256,9 +256,15 @@ pub(crate) fn is_executable(path: &std::path::Path) -> bool {
 
 /// Whether a child with this environment, or else the daemon's, would find a program.
 pub(crate) fn on_path(program: &str, env: Option<&Env>) -> bool {
+    locate(program, env).is_some()
+}
+
+/// A relative entry of `PATH` is skipped: in a workspace it could name a file that an agent wrote.
+pub(crate) fn locate(program: &str, env: Option<&Env>) -> Option<std::path::PathBuf> {
     let path = variable("PATH", env);
     std::env::split_paths(path.as_deref().unwrap_or("/usr/bin:/bin"))
-        .any(|directory| is_executable(&directory.join(program)))
+        .map(|directory| directory.join(program))
+        .find(|file| file.is_absolute() && is_executable(file))
 }
 
 /// A variable of this environment, or else of the daemon's.

@@ -114,22 +114,22 @@ impl Worktree {
             .map(drop)
     }
 
-    /// The branch's commit, and the checkout that has it checked out, if one has. A branch that is not there, as
-    /// after the owner has merged and deleted it, starts at their last commit.
-    async fn tip(&self) -> Result<(String, Option<String>)> {
-        let (repository, branch) = (self.repository(), self.branch());
-        let find = ["for-each-ref", "--format=%(objectname) %(worktreepath)", &branch];
-        let mut line = repository.run(&find).await?;
-        if line.is_empty() {
-            let created = repository.run(&["update-ref", &branch, "HEAD", ""]).await;
-            line = repository.run(&find).await?;
-            // A peer may have been first.
-            if line.is_empty() {
-                created?;
-            }
-        }
+    /// The branch's commit, and the checkout that has it checked out, if one has. `filter` is for `git for-each-ref`.
+    async fn find_branch(&self, filter: &str) -> Result<Option<(String, Option<String>)>> {
+        let find = ["for-each-ref", "--format=%(objectname) %(worktreepath)", filter, &self.branch()];
+        let line = self.repository().run(&find).await?;
         let (commit, checkout) = line.split_once(' ').unwrap_or((&line, ""));
-        Ok((commit.to_owned(), (!checkout.is_empty()).then(|| checkout.to_owned())))
+        Ok((!commit.is_empty()).then(|| (commit.to_owned(), (!checkout.is_empty()).then(|| checkout.to_owned()))))
+    }
+
+    /// A branch that is not there, as after the owner has merged and deleted it, starts at their last commit.
+    async fn tip(&self) -> Result<(String, Option<String>)> {
+        if let Some(found) = self.find_branch("--count=1").await? {
+            return Ok(found);
+        }
+        let created = self.repository().run(&["update-ref", &self.branch(), "HEAD", ""]).await;
+        // A peer may have been first.
+        self.find_branch("--count=1").await?.ok_or_else(|| created.err().unwrap_or_default())
     }
 
     /// Ignored files stay, so that builds are warm.
@@ -188,13 +188,18 @@ impl Worktree {
 
     /// Moves the branch to `commit` if that needs no merge. `Some` is the tip to merge with if it does.
     pub(crate) async fn fast_forward(&self, commit: &str) -> Result<Option<String>> {
-        let (tip, checked_out) = self.tip().await?;
+        // One process answers the usual case.
+        let behind = self.find_branch(&format!("--merged={commit}")).await?;
+        let (tip, checked_out) = match &behind {
+            Some(found) => found.clone(),
+            None => self.tip().await?,
+        };
         if let Some(checkout) = checked_out {
             return Err(format!(
                 "it is checked out in {checkout}, which LoopX will not change; run `git switch --detach` there"
             ));
         }
-        if !self.repository().succeeds(&["merge-base", "--is-ancestor", &tip, commit]).await? {
+        if behind.is_none() {
             return Ok(Some(tip));
         }
         self.repository().run(&["update-ref", &self.branch(), commit, &tip]).await.map(|_| None)
