@@ -17,6 +17,7 @@ on_both_hosts!(
     an_interrupted_turn_is_charged_and_the_steer_arrives_once,
     a_check_reaches_no_further_than_the_agent,
     doctor_proves_the_chain_with_one_turn,
+    a_supervisor_is_offered_proposals_and_can_make_one,
 );
 
 fn done() -> Step {
@@ -121,6 +122,18 @@ fn doctor_proves_the_chain_with_one_turn(host: &str) {
     desk.model(host).will([Shell("echo ok > proof.txt".into()), Receipt(json!({"outcome": "done"}))]);
     assert_has(&desk.sandbox.loopx(&["doctor", "--live", host]).ok(), &["did a todo and its check passed"]);
     assert_eq!(desk.sandbox.owner().ok("listGoals", json!({}))["items"], json!([]));
+}
+
+fn a_supervisor_is_offered_proposals_and_can_make_one(host: &str) {
+    let desk = Desk::new();
+    let proposal = json!({"action": {"steer": {"agent": "a1", "text": "Test first"}}, "reason": "No tests"});
+    let asks = json!({"gate": {"question": "Go on?"}});
+    desk.model(host).will([Receipt(json!({"outcome": "blocked", "blocked_on": asks, "proposals": [proposal]}))]);
+    let mut owner = desk.sandbox.goal("g", json!({}));
+    desk.sandbox.loopx(&["agent", "add", host, "--host", host, "--supervisor"]).ok();
+    owner.changes("g", "turn_ended", 1);
+    assert_has(&desk.model(host).requests()[0], &[r#""proposals":{"#, "Lane: "]);
+    assert_eq!(owner.ok("getLanes", json!({"goal": "g"}))["proposals"][0]["action"], proposal["action"]);
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn installed() -> String {
 impl Desk {
     fn new() -> Self {
         // Both hosts' sandboxes may write under /tmp, which would hide what they keep a command from.
-        let mut sandbox = Sandbox::under(Path::new(env!("CARGO_TARGET_TMPDIR")));
+        let mut sandbox = Sandbox::under(Path::new("/var/tmp"));
         let (codex, claude) = (Model::start(), Model::start());
         sandbox.env = vec![
             ("PATH", format!("{}/bin:/usr/bin:/bin", installed())),
