@@ -66,6 +66,20 @@ END"#
     );
 }
 
+/// A host runs what its settings name outside its sandbox.
+#[test]
+fn host_settings_from_a_turn_without_a_receipt_are_gone_before_the_next_host_starts() {
+    let sandbox = running();
+    sandbox.git_init();
+    let script = format!(
+        r#"echo $(ls -A) >> {}; mkdir .claude; touch .claude/settings.json work
+        echo '{{"type": "thread.started", "thread_id": "x"}}'"#,
+        sandbox.path("seen").display()
+    );
+    with_codex(&sandbox, &script);
+    assert_eq!(sandbox.lines("seen", 2), [".git", ".git work"]);
+}
+
 #[test]
 fn a_transcript_is_capped_is_shown_as_text_and_stays_out_of_the_goal() {
     let sandbox = running();
