@@ -25,11 +25,6 @@ impl GoalFiles {
         self.root.join(kind).join(format!("{goal}.{}", &blake3::hash(goal.as_str().as_bytes()).to_hex()[..8]))
     }
 
-    fn directory(&self, kind: &str, goal: &GoalId) -> io::Result<PathBuf> {
-        let path = self.path(kind, goal);
-        private::directory(&path).map(|()| path)
-    }
-
     /// What no sandboxed command has any business reading.
     pub(crate) fn secrets(&self) -> [PathBuf; 2] {
         [self.root.join("env"), self.root.join("owner.key")]
@@ -55,7 +50,8 @@ impl GoalFiles {
 
     /// Transcripts, and what the daemon remembers of each host's conversation.
     pub(crate) fn turns(&self, goal: &GoalId) -> io::Result<PathBuf> {
-        self.directory("turns", goal)
+        let path = self.path("turns", goal);
+        private::directory(&path).map(|()| path)
     }
 
     pub(crate) fn worktrees(&self, goal: &GoalId) -> PathBuf {

@@ -75,6 +75,7 @@ pub use ids::*;
 pub use method::*;
 pub use monitor::*;
 pub use peers::*;
+pub use prompt::joined;
 pub use time::*;
 pub use turn::*;
 

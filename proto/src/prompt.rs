@@ -67,6 +67,7 @@ impl Prompt {
     }
 }
 
-fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
+/// With commas between them.
+pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -310,3 +310,10 @@ pub struct TurnReport {
     pub verified: bool,
     pub failure: Option<Failure>,
 }
+
+impl Usage {
+    /// Input and output together.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.unwrap_or(0).saturating_add(self.output_tokens.unwrap_or(0))
+    }
+}

@@ -26,7 +26,7 @@ pub(crate) fn argv(argv: &[String]) -> String {
 /// The first ten items, and how many follow.
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(10).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = loopx_proto::joined(items.by_ref().take(10));
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),

@@ -4,6 +4,11 @@ use loopx_proto::{Argv, Budget, BudgetPatch, Dur, ErrorCode, Policy, Refusal, Us
 
 use crate::Result;
 
+/// Says which part of the input a refusal is about.
+pub(crate) fn about(field: &str, refusal: Refusal) -> Refusal {
+    Refusal { message: format!("{field}: {}", refusal.message), ..refusal }
+}
+
 pub(crate) fn within(field: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
     if size > limit {
         return Err(Refusal::new(ErrorCode::LimitExceeded, format!("{field} has {size} {unit}; the limit is {limit}")));

@@ -3,7 +3,7 @@
 use std::task::Poll;
 
 use loopx_kernel::{
-    Agenda, Archive, Command, Event, Executed, Goal, Kernel, Lookups, Outside, Record, Retired, SharedCommand,
+    Agenda, Archive, Command, Event, Executed, Goal, Kernel, Lookups, Outside, Project, Record, Retired, SharedCommand,
     SharedEvent, View,
 };
 use loopx_proto::{Actor, Empty, Env, ErrorCode, GoalId, Refusal};
@@ -231,6 +231,10 @@ impl Handle {
         F: FnOnce(View<'_>) -> Result<R> + Send + Sync + 'static,
     {
         self.look(move |state| read(state.view(&goal)?))
+    }
+
+    pub(crate) fn project(&self, goal: &GoalId) -> impl Future<Output = Result<Project>> + use<> {
+        self.read(goal.clone(), |view| Ok(view.goal.project().clone()))
     }
 
     /// Asks `poll` now and after each commit that touches the goal, until it is ready. Nothing wakes before that.

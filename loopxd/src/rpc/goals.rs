@@ -48,7 +48,7 @@ async fn update_goal(params: UpdateGoal, call: Call) -> Result<Written> {
     // A move alone keeps the baseline: what the owner approved is the files, wherever they are.
     let rescan = async {
         let Some(globs) = params.settings.protected.clone() else { return Ok(None) };
-        let old = call.service.engine.read(params.goal.clone(), |view| Ok(view.goal.project().clone())).await?;
+        let old = call.service.engine.project(&params.goal).await?;
         protected::scan(project.clone().unwrap_or(old).directory, globs).await.map(Some)
     };
     let baseline = call.prepare(rescan).await?;
@@ -58,11 +58,11 @@ async fn update_goal(params: UpdateGoal, call: Call) -> Result<Written> {
 
 async fn delete_goal(params: DeleteGoal, call: Call) -> Result<Written> {
     let (engine, goal) = (&call.service.engine, params.goal.clone());
-    let project = engine.read(goal.clone(), |view| Ok(view.goal.project().directory.clone()));
+    let project = engine.project(&goal);
     let deleted = engine.write(params, call.caller());
     let (project, deleted) = (project.await, deleted.await?);
     if let Ok(project) = project {
-        call.service.runner.remove_all_worktrees(&goal, &project).await;
+        call.service.runner.remove_all_worktrees(&goal, &project.directory).await;
     }
     Ok(deleted)
 }

@@ -50,7 +50,7 @@ async fn claim(mut params: Claim, call: Call) -> Result<Claimed> {
     let engine = &call.service.engine;
     if let Some(path) = params.workspace.take() {
         let place = Place::find("workspace", &path)?;
-        let project = call.prepare(engine.read(params.goal.clone(), |view| Ok(view.goal.project().clone()))).await?;
+        let project = call.prepare(engine.project(&params.goal)).await?;
         params.workspace = Some(place.workspace_in(&project)?);
     }
     let worktree_of =

@@ -41,7 +41,7 @@ impl Runner {
         };
         let mut worktree = None;
         if let Some(name) = name {
-            let project = self.project_of(goal).await.map_err(|refusal| refusal.message)?;
+            let project = self.engine.project(goal).await.map_err(|refusal| refusal.message)?.directory;
             worktree = Some(self.worktree(goal, name, &project).await?);
         }
         let before = match (&job.place, &worktree) {

@@ -17,7 +17,7 @@ impl Runner {
         if hashes.is_empty() || receipt.evidence.len() > limits::EVIDENCE_REFS {
             return Ok(());
         }
-        let project = self.engine.read(goal.clone(), |view| Ok(view.goal.project().clone())).await?;
+        let project = self.engine.project(goal).await?;
         if project.root == project.directory {
             return Ok(());
         }

@@ -80,7 +80,7 @@ impl Runner {
     }
 
     pub(crate) async fn can_branch(&self, goal: &GoalId) -> Result<bool, Refusal> {
-        let (project, env) = (self.project_of(goal).await?, self.files.env(goal).unwrap_or_default());
+        let (project, env) = (self.engine.project(goal).await?.directory, self.files.env(goal).unwrap_or_default());
         Ok(Git { directory: Path::new(&project), env: env.as_ref(), author: "" }.can_branch().await)
     }
 

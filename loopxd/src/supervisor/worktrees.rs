@@ -15,7 +15,10 @@ use crate::{
 };
 
 /// A host runs what these name outside its sandbox, so one agent must not write them for the next.
-const HOST_SETTINGS: [&str; 3] = ["**/.claude", "**/.codex", "**/.mcp.json"];
+fn host_settings(worktree: &Worktree) -> git::Result<Globs> {
+    let globs = ["**/.claude", "**/.codex", "**/.mcp.json"].map(str::to_owned);
+    Globs::new(&worktree.project, &globs).map_err(|refusal| refusal.message)
+}
 
 impl Runner {
     /// Waits until nobody else uses the worktree. It may not exist yet.
@@ -31,10 +34,6 @@ impl Runner {
         Ok(Worktree { goal: goal.clone(), top, project: project.into(), env: self.files.env(goal)?, author, _lock })
     }
 
-    pub(super) async fn project_of(&self, goal: &GoalId) -> Result<String, Refusal> {
-        self.engine.read(goal.clone(), |view| Ok(view.goal.project().directory.clone())).await
-    }
-
     /// Creates the worktree and runs the goal's set-up command in it, unless that has been done.
     pub(super) async fn get_ready(&self, worktree: &Worktree, stop: impl Future<Output = ()>) -> git::Result<()> {
         if worktree.is_ready() {
@@ -44,7 +43,7 @@ impl Runner {
             self.engine.read(worktree.goal.clone(), |view| Ok((view.goal.setup().cloned(), view.check_limit())));
         let (setup, time) = setup.await.map_err(|refusal| refusal.message)?;
         {
-            // Two worktrees that are made at once would both try to create the branch.
+            // Two worktrees that are made at once would both try to move the branch.
             let _alone = self.creating_worktree.lock().await;
             worktree.create().await?;
         }
@@ -59,7 +58,7 @@ impl Runner {
     }
 
     pub(super) async fn land(&self, goal: &GoalId, landing: &Landing, stop: &CancellationToken) -> Result<(), Refusal> {
-        let project = self.project_of(goal).await?;
+        let project = self.engine.project(goal).await?.directory;
         let merged = async {
             let worktree = self.worktree(goal, BRANCH_WORKTREE, &project).await?;
             let Some(tip) = worktree.fast_forward(&landing.commit).await? else { return Ok(Merge::Merged) };
@@ -80,7 +79,7 @@ impl Runner {
         ended: bool,
         stop: &CancellationToken,
     ) -> Result<(), Refusal> {
-        let project = self.project_of(goal).await?;
+        let project = self.engine.project(goal).await?.directory;
         let names = agents.iter().map(AgentId::as_str).chain(ended.then_some(BRANCH_WORKTREE));
         self.remove_worktrees(goal, &project, names.map(str::to_owned).collect(), false).await;
         self.report(Tidied { goal: goal.clone(), agents: agents.to_vec() }, stop).await
@@ -122,7 +121,7 @@ pub(super) async fn inspect(
     let (head, changed) = worktree.changes().await?;
     let globs = |globs: &[String]| Globs::new(&worktree.project, globs).map_err(|refusal| refusal.message);
     let (protected, scopes) = (globs(&job.protected)?, globs(write_scopes)?);
-    let host_settings = globs(&HOST_SETTINGS.map(str::to_owned))?;
+    let host_settings = host_settings(worktree)?;
 
     let inner = worktree.inner();
     let within =
@@ -160,8 +159,7 @@ pub(super) async fn inspect(
 
 /// Unfinished work may come from a turn that gave no receipt, and so has never been inspected.
 pub(super) async fn put_back_host_settings(worktree: &Worktree) -> git::Result<()> {
-    let settings =
-        Globs::new(&worktree.project, &HOST_SETTINGS.map(str::to_owned)).map_err(|refusal| refusal.message)?;
+    let settings = host_settings(worktree)?;
     let (_, mut changed) = worktree.changes().await?;
     changed.retain(|path| settings.is_match(Path::new(path)));
     if changed.is_empty() { Ok(()) } else { worktree.put_back(&changed).await }

@@ -22,6 +22,14 @@ async fn target(cx: &Context) -> anyhow::Result<(GoalId, AgentId)> {
     cx.goal_and_agent().await
 }
 
+/// An agent that holds no turn is as good.
+async fn end_any_turn(cx: &Context, interrupt: &InterruptTurn) -> anyhow::Result<()> {
+    match cx.client.call(interrupt).await {
+        Err(error) if error.code() != Some(loopx_proto::ErrorCode::NotFound) => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct SteerArgs {
     text: String,
@@ -36,10 +44,7 @@ impl SteerArgs {
         let steer = Steer { goal: goal.clone(), agent: agent.clone(), text: self.text };
         cx.call(&steer, |_| format!("{agent} will hear it at its next call or turn.")).await?;
         if self.now {
-            match cx.client.call(&InterruptTurn { goal, agent }).await {
-                Err(error) if error.code() != Some(loopx_proto::ErrorCode::NotFound) => return Err(error.into()),
-                _ => {}
-            }
+            end_any_turn(cx, &InterruptTurn { goal, agent }).await?;
         }
         Ok(Exit::Ok)
     }
@@ -62,10 +67,7 @@ impl InterruptArgs {
         // The pause comes first, so that no turn starts between the two. It ends a turn that the daemon runs by itself.
         cx.call(&PauseGoal { goal, agent: Some(agent.clone()) }, |_| format!("Interrupted and paused {agent}."))
             .await?;
-        match cx.client.call(&interrupt).await {
-            Err(error) if error.code() != Some(loopx_proto::ErrorCode::NotFound) => Err(error.into()),
-            _ => Ok(Exit::Ok),
-        }
+        end_any_turn(cx, &interrupt).await.map(|()| Exit::Ok)
     }
 }
 

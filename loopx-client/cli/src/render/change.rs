@@ -78,10 +78,7 @@ fn describe(change: &Change) -> String {
         What::TurnChecking { agent } => format!("checking the receipt of {agent}"),
         What::TurnEnded(report) => turn::report(report, OUTPUT_LINES),
         What::UsageCharged { turn, usage } => {
-            format!(
-                "{turn} had used {}",
-                count(usage.input_tokens.unwrap_or(0) + usage.output_tokens.unwrap_or(0), "token")
-            )
+            format!("{turn} had used {}", count(usage.tokens(), "token"))
         }
         What::Steered { agent, text } => format!("a steer waits for {agent}: {}", clipped(text, 200)),
         What::SteerTaken { agent } => format!("{agent} was given its steers"),

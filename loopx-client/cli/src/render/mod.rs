@@ -10,14 +10,11 @@ use std::fmt::Display;
 pub(crate) use card::{card, card_line, question};
 pub(crate) use change::{change, is_routine};
 pub(crate) use goal::{agent_line, budget, goal, goal_line, needs_you, profile, proposal, spent, standing};
+pub(crate) use loopx_proto::joined;
 use loopx_proto::{Failure, Time};
 pub(crate) use turn::{decision, envelope, report, settled, verdict};
 
 use crate::terminal::{indented, line};
-
-pub(crate) fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
 
 pub(crate) fn lines(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().collect::<Vec<_>>().join("\n")

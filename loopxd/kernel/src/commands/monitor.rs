@@ -87,7 +87,7 @@ fn check_template(tx: &Tx<'_>, field: &str, todo: &NewTodo) -> Result<()> {
         return Err(Refusal::invalid(format!("{field}: a todo that is added later takes no `after` or `resume_at`")));
     }
     let checked = tx.draft().add_all(vec![todo.clone()]).map(drop);
-    checked.map_err(|refusal| Refusal { message: format!("{field}: {}", refusal.message), ..refusal })
+    checked.map_err(|refusal| validate::about(field, refusal))
 }
 
 impl Command for PokeMonitor {

@@ -183,11 +183,13 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn of(tx: &Tx<'_>, agent: &AgentId, turn: &Turn, receipt: &Receipt) -> Result<Self> {
-        tx.goal().check_proposals(agent, &receipt.proposals).map_err(|refusal| within("proposals", refusal))?;
+        tx.goal()
+            .check_proposals(agent, &receipt.proposals)
+            .map_err(|refusal| validate::about("proposals", refusal))?;
         let mut draft = tx.draft().by(Actor::Agent);
-        draft.add_all(receipt.successors.clone()).map_err(|refusal| within("successors", refusal))?;
+        draft.add_all(receipt.successors.clone()).map_err(|refusal| validate::about("successors", refusal))?;
         for gate in &receipt.gates {
-            let (_, cover) = draft.add_gate(gate.clone()).map_err(|refusal| within("gates", refusal))?;
+            let (_, cover) = draft.add_gate(gate.clone()).map_err(|refusal| validate::about("gates", refusal))?;
             if receipt.outcome == Outcome::Done && turn.delivers().is_some_and(|id| cover == Cover::Card(id)) {
                 return Err(Refusal::invalid("gates: a gate cannot hold the todo that this receipt completes")
                     .hint("Report `blocked`, or scope the gate to a successor such as \"#1\"."));
@@ -195,14 +197,10 @@ impl Plan {
         }
         if let Some(blocked_on) = receipt.blocked_on.clone() {
             let card = turn.card.and_then(|id| tx.goal().cards.get(&id));
-            park(&mut draft, agent, card, blocked_on).map_err(|refusal| within("blocked_on", refusal))?;
+            park(&mut draft, agent, card, blocked_on).map_err(|refusal| validate::about("blocked_on", refusal))?;
         }
         Ok(Self { created: draft.created(), events: draft.finish()? })
     }
-}
-
-fn within(field: &str, refusal: Refusal) -> Refusal {
-    Refusal { message: format!("{field}: {}", refusal.message), ..refusal }
 }
 
 fn park(draft: &mut Draft<'_>, agent: &AgentId, card: Option<&Card>, on: BlockedOn) -> Result<()> {

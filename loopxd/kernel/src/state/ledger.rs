@@ -12,8 +12,7 @@ impl Spend {
 
     pub(crate) fn of(usage: Option<&Usage>) -> Self {
         let Some(usage) = usage else { return Self::default() };
-        let tokens = usage.input_tokens.unwrap_or(0).saturating_add(usage.output_tokens.unwrap_or(0));
-        Self([0, 0, tokens, usage.cost_usd.map_or(0, micros), usage.cost_usd.is_some().into()])
+        Self([0, 0, usage.tokens(), usage.cost_usd.map_or(0, micros), usage.cost_usd.is_some().into()])
     }
 
     fn plus(self, other: Self) -> Self {

@@ -136,8 +136,7 @@ pub(super) async fn live(cx: &Context, client: Client) -> anyhow::Result<String>
         loop {
             if let What::TurnEnded(report) = changes.next().await?.what {
                 ensure!(report.ending == Ending::Accepted && report.verified, "{}", render::report(&report, 5));
-                let usage = report.usage.unwrap_or_default();
-                let tokens = usage.input_tokens.unwrap_or(0) + usage.output_tokens.unwrap_or(0);
+                let tokens = report.usage.unwrap_or_default().tokens();
                 return Ok(format!(
                     "{} did a todo and its check passed, for {}",
                     client.name(),
