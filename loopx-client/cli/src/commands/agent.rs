@@ -17,7 +17,7 @@ pub(crate) enum AgentCommand {
         /// Something that it can do; these replace its old ones (repeatable)
         #[arg(long = "capability", value_name = "NAME", value_delimiter = ',')]
         capabilities: Vec<Key>,
-        /// The provider account that it spends, for holds [default: its name]
+        /// The provider account that it spends, for holds [default: codex, claude, or else its name]
         #[arg(long)]
         account: Option<Key>,
         /// What it may do to its peers' work: reassign, supersede, complete, discard, steer. These replace its old grants
