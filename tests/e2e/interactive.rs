@@ -49,7 +49,9 @@ fn a_goal_from_mcp_waits_for_the_owner_and_then_the_hook_carries_its_conversatio
 
     sandbox.loopx(&["gate", "approve", "t1", "-g", "g"]).ok();
     mcp.tool("plan", json!({"todos": [{"text": "Write the parser"}]})).unwrap();
-    assert_eq!(hook(&sandbox, stop("another")), Value::Null);
+    // The field case "captured conversation".
+    assert_eq!((hook(&sandbox, stop("another")), hook(&sandbox, stop(""))), (Value::Null, Value::Null));
+    assert_eq!(sandbox.json(&["quota", "should-run"])["quota"]["turns"], 0);
     let carried = hook(&sandbox, stop("mine"));
     assert_eq!(carried["decision"], "block");
 
