@@ -48,6 +48,13 @@ impl Clock {
         Self { anchor: Reading { wall: reading.wall.max(last), ..reading }, last, source }
     }
 
+    /// Records from elsewhere may be a little ahead.
+    pub(crate) fn catch_up(&mut self, floor: Time) {
+        if floor > self.now().time {
+            self.anchor = Reading { wall: floor.since(Time(0)).into(), ..(self.source)() };
+        }
+    }
+
     pub(crate) fn now(&mut self) -> Now {
         let reading = (self.source)();
         let steady = self.anchor.wall + reading.monotonic.saturating_sub(self.anchor.monotonic);

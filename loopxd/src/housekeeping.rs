@@ -3,23 +3,18 @@
 //! That scheduler polls twice a second and skips what it slept through, so nothing of a user's is left to it, and
 //! each chore looks for itself whether it is due.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{fs, io, path::Path, sync::Arc};
 
 use jiff::Timestamp;
-use loopx_proto::{Dur, Home, Time};
+use loopx_proto::{Dur, Home, StoreFault, Time, VerifyStore};
 use tokio::sync::Mutex;
 use tokio_cron_scheduler::{Job, JobScheduler};
 
-use crate::{config::Backup, engine::Handle, private, store::Store};
+use crate::{backups::Backups, config::Backup, engine::Handle, private, store::Store, transfer};
 
 /// A retried write applies once for at least seven days.
 const KEYS_KEPT: Dur = Dur::hours(8 * 24);
 const LOG_LIMIT: u64 = 8 << 20;
-const BACKUP_NAME: &str = "loopx-%Y%m%dT%H%M%S%z.db";
 
 struct Chores {
     engine: Handle,
@@ -64,28 +59,27 @@ impl Chores {
         }
         // If this one fails, as on a full disk, the next try is not five seconds away.
         *next = Some(now + self.backup.every.min(Dur::hours(1)));
-        let directory = self.home.path().join("backups");
-        let newest = match backups(&directory)?.pop() {
+        let backups = Backups::new(&self.store, &self.home);
+        let newest = match backups.rotated()?.pop() {
             Some((at, _)) if now < at + self.backup.every => at,
-            _ => self.back_up(&directory, now).await.map(|()| now)?,
+            newest => {
+                backups.rotate(now, self.backup.keep).await?;
+                // Damage has to be found while a backup from before it is still kept.
+                if newest.is_some() {
+                    self.verify().await?;
+                }
+                now
+            }
         };
         *next = Some(newest + self.backup.every);
         Ok(())
     }
 
-    async fn back_up(&self, directory: &Path, now: Time) -> anyhow::Result<()> {
-        let partial = directory.join("partial");
-        private::open(&partial)?.set_len(0)?;
-        if let Err(error) = self.store.copy_to(&partial).await {
-            fs::remove_file(&partial)?;
-            return Err(error.into());
-        }
-        let name = directory.join(now.timestamp().strftime(BACKUP_NAME).to_string());
-        tokio::fs::File::open(&partial).await?.sync_all().await?;
-        fs::rename(&partial, &name)?;
-        tracing::info!(file = %name.display(), "wrote a backup");
-        for (_, old) in backups(directory)?.iter().rev().skip(self.backup.keep) {
-            fs::remove_file(old)?;
+    async fn verify(&self) -> anyhow::Result<()> {
+        let (engine, store) = (self.engine.clone(), self.store.clone());
+        let verified = transfer::aside(|| transfer::verify(engine, store, VerifyStore { rebuild: true })).await?;
+        for StoreFault { stream, fault, remedy } in verified.faults {
+            tracing::error!(stream, %remedy, "{fault}");
         }
         Ok(())
     }
@@ -95,17 +89,6 @@ impl Chores {
         self.store.forget_requests(Time::from(Timestamp::now()) - KEYS_KEPT).await?;
         Ok(rotate(&self.home.log())?)
     }
-}
-
-/// Oldest first. Files that the daemon did not name are left alone.
-fn backups(directory: &Path) -> io::Result<Vec<(Time, PathBuf)>> {
-    private::directory(directory)?;
-    let dated = |entry: fs::DirEntry| {
-        Some((Timestamp::strptime(BACKUP_NAME, entry.file_name().to_str()?).ok()?.into(), entry.path()))
-    };
-    let mut found: Vec<_> = fs::read_dir(directory)?.flatten().filter_map(dated).collect();
-    found.sort();
-    Ok(found)
 }
 
 /// The log is the daemon's stderr, open for appending, so it is copied and emptied where it is.

@@ -1,5 +1,6 @@
 //! `loopxd`: the socket, the engine, the store, timers and child processes around the kernel.
 
+mod backups;
 mod clock;
 mod config;
 mod daemon;
@@ -13,6 +14,7 @@ mod private;
 mod process;
 mod project;
 mod protected;
+mod python;
 mod rpc;
 mod socket;
 mod store;
@@ -20,6 +22,7 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 mod transcript;
+mod transfer;
 mod worktree;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -48,7 +51,7 @@ struct Args {
 }
 
 pub fn main() -> ExitCode {
-    if std::env::args_os().next().is_some_and(|name| name == process::GUARD_NAME) {
+    if process::is_guard() {
         return process::guard();
     }
     match run(&Args::parse()) {

@@ -13,6 +13,16 @@ export interface Methods {
   releaseHold: { params: ReleaseHold; result: Empty };
   /** Stops the daemon cleanly. Owner only. */
   shutdown: { params: Shutdown; result: Empty };
+  /** Writes a goal or everything to a file, as JSON Lines. Owner only. */
+  export: { params: Export; result: Exported };
+  /** Adds the goals of an export or of a Python LoopX project, all or none. Owner only. */
+  import: { params: Import; result: Imported };
+  /** Copies the store while it runs. Owner only. */
+  backUp: { params: BackUp; result: BackedUp };
+  /** Puts a backup's goals in the place of the store's. Owner only. */
+  restore: { params: Restore; result: Restored };
+  /** Replays the log and compares what is derived from it. Owner only. */
+  verifyStore: { params: VerifyStore; result: StoreVerified };
   /** Creates a goal. An agent's starts behind a global gate. */
   createGoal: { params: CreateGoal; result: GoalCreated };
   /** Changes or moves a goal. Owner only. */
@@ -105,6 +115,14 @@ export interface Methods {
   propose: { params: Propose; result: Proposal };
   /** Applies or dismisses a proposal. Owner, or an agent with the grant. */
   resolveProposal: { params: ResolveProposal; result: Written };
+  /** A goal's todos and monitors by where they stand. */
+  getBoard: { params: GetBoard; result: Board };
+  /** A page of a goal's ended turns, from the newest back. */
+  listTurns: { params: ListTurns; result: TurnPage };
+  /** What a goal has spent over time, and how much of that was fruitless. */
+  getUsage: { params: GetUsage; result: UsageSeries };
+  /** What was done and spent since some time, and what waits. */
+  getReport: { params: GetReport; result: Report };
   /** A page of a goal's changes, from the newest back. */
   listHistory: { params: ListHistory; result: History };
   /** Streams committed changes as `change` notifications. Returns the subscription's id. */
@@ -269,6 +287,15 @@ export type AutomationLiveness = {
   owner?: TimerOwner | null;
 };
 
+export type BackUp = {
+  /** The absolute path of a new file. Default: one in `$LOOPX_HOME/backups`. */
+  path?: string | null;
+};
+
+export type BackedUp = {
+  path: string;
+};
+
 export type BindConversation = {
   goal: GoalId;
   agent: AgentId;
@@ -305,6 +332,59 @@ export type BlockingGate = {
   options?: Array<string>;
   /** Default: the turn's todo, or the agent if it has none. */
   scope?: Scope | null;
+};
+
+/** A goal's todos and monitors. Gates, blockers and user actions are in `listQuestions`. */
+export type Board = {
+  /** Newest first. */
+  done: Column;
+  /** Some agent may take these. By priority, then by place in the queue. */
+  ready: Column;
+  running: Column;
+  /** Those that no agent can move come first. */
+  waiting: Column;
+};
+
+export type BoardCard = {
+  author: Actor;
+  class: CardClass;
+  created_at: Time;
+  id: CardId;
+  priority: number;
+  revision: number;
+  status: CardStatus;
+  text: string;
+  after?: Array<CardId>;
+  assignee?: AgentId | null;
+  check?: Array<string> | null;
+  choice?: string | null;
+  closed_at?: Time | null;
+  covers?: Coverage | null;
+  decision?: GateDecision | null;
+  evidence?: Array<string>;
+  excluded_agents?: Array<AgentId>;
+  /** In the column `waiting`: what holds it, in words. */
+  held_by?: Array<string>;
+  last_failure?: Failure | null;
+  leased_by?: AgentId | null;
+  monitor?: MonitorFacts | null;
+  observation?: Observation | null;
+  options?: Array<string>;
+  pool?: Key | null;
+  purpose?: GatePurpose | null;
+  /** The reason for closing it, the receipt's summary, or the owner's note on a gate. */
+  reason?: string | null;
+  recurrence?: Recurrence | null;
+  requires_capabilities?: Array<Key>;
+  requires_decisions?: Array<Key>;
+  resume_at?: Time | null;
+  reviews?: CardId | null;
+  scope?: Scope | null;
+  standing?: Standing | null;
+  superseded_by?: CardId | null;
+  /** On a done todo: true only if the daemon ran its check and it passed. */
+  verified?: boolean | null;
+  write_scopes?: Array<string>;
 };
 
 export type Budget = {
@@ -443,6 +523,10 @@ export type Change = ({
   kind: "goal_reopened";
 } | {
   kind: "goal_deleted";
+} | {
+  kind: "goal_imported";
+} | {
+  kind: "goal_restored";
 } | {
   kind: "paused";
   agent?: AgentId | null;
@@ -622,6 +706,12 @@ export type CloseCard = {
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
   reason?: string | null;
+};
+
+export type Column = {
+  items: Array<BoardCard>;
+  /** How many the column has in all. */
+  total: number;
 };
 
 export type Continuation = {
@@ -809,6 +899,18 @@ export type Explanation = {
   items: Array<Hold>;
 };
 
+export type Export = {
+  /** The absolute path of the file to write. One that exists is replaced. */
+  path: string;
+  /** Default: all goals, and the daemon's own budget and holds. */
+  goal?: GoalId | null;
+};
+
+export type Exported = {
+  events: number;
+  goals: number;
+};
+
 export type Failure = {
   kind: FailureKind;
   message: string;
@@ -822,6 +924,12 @@ export type GateDecision = "approve" | "reject";
 
 /** Why a gate exists. */
 export type GatePurpose = "question" | "stall" | "unverified_turns" | "protected_paths" | "authentication" | "start" | "command" | "cannot_start";
+
+export type GetBoard = {
+  goal: GoalId;
+  /** Cards in each column. Default 100, at most 1,000. */
+  limit?: number | null;
+};
 
 export type GetCard = {
   goal: GoalId;
@@ -842,6 +950,14 @@ export type GetLanes = {
   goal: GoalId;
 };
 
+export type GetReport = {
+  since: Time;
+  /** Default: every goal that is open, or in which something has happened since. */
+  goal?: GoalId | null;
+  /** Closed cards to list for each goal. Default 20, at most 1,000. */
+  limit?: number | null;
+};
+
 export type GetTranscript = {
   goal: GoalId;
   /** Only this agent's turns. */
@@ -857,6 +973,14 @@ export type GetTurn = {
   agent: AgentId;
 };
 
+export type GetUsage = {
+  goal: GoalId;
+  /** Into how many equal periods to cut the time since. Default 24, at most 1,000. */
+  periods?: number | null;
+  /** Default: one budget window ago. */
+  since?: Time | null;
+};
+
 export type GoalCreated = {
   goal: GoalId;
   /** The global gate behind which a goal that an agent created starts. */
@@ -870,6 +994,16 @@ export type GoalList = {
   /** Subscribe from here to miss nothing. */
   cursor: number;
   items: Array<GoalSummary>;
+};
+
+export type GoalReport = {
+  /** As it is now. */
+  goal: GoalView;
+  /** The todos and other cards that were done in that time, newest first. */
+  done: Column;
+  spent: Period;
+  /** The first few todos and monitors that wait. */
+  waiting: Column;
 };
 
 export type GoalStatus = "open" | "paused" | "closed" | "cancelled" | "unhealthy";
@@ -993,6 +1127,48 @@ export type Host = {
   sandbox?: boolean | null;
 };
 
+export type Import = {
+  /** The absolute path of an export, or of a project of the Python LoopX. */
+  path: string;
+  /** Only this goal. */
+  goal?: GoalId | null;
+  /** Change nothing. */
+  dry_run?: boolean;
+  /** The environment of the imported goals' commands; the daemon's own if none is given. */
+  env?: Record<string, string> | null;
+  /** The Python LoopX's runtime directory, if it is no longer where the project says. */
+  runtime_root?: string | null;
+};
+
+export type Imported = {
+  /** How many were written, or would be. */
+  events: number;
+  goals: Array<ImportedGoal>;
+  /** What was not carried over, apart from what each goal lists. */
+  left_out?: Array<string>;
+};
+
+export type ImportedGoal = {
+  goal: GoalId;
+  /** It had been imported before, and is left as it is now. */
+  already_here: boolean;
+  cards: CardCounts;
+  /** Its first 200 bytes. */
+  objective: string;
+  project: string;
+  /** How many of a supervisor's proposals are open. */
+  proposals: number;
+  /** How many gates, blockers and user actions are open. */
+  questions: number;
+  revision: number;
+  status: GoalStatus;
+  agents?: Array<AgentId>;
+  /** The first 100 hosts, checks and probes that the daemon will run for it. */
+  commands?: Array<Array<string>>;
+  /** What was not carried over, or was changed on the way. */
+  left_out?: Array<string>;
+};
+
 export type Initialize = {
   /** The client's name, for the log. */
   client: string;
@@ -1078,6 +1254,16 @@ export type ListTodos = {
   /** Default 100, at most 1,000. A page also ends at about 1 MiB. */
   limit?: number | null;
   status?: CardStatus | null;
+};
+
+export type ListTurns = {
+  goal: GoalId;
+  agent?: AgentId | null;
+  /** The `cursor` of the previous page. */
+  cursor?: TurnId | null;
+  /** Default 100, at most 1,000. A page also ends at about 1 MiB. */
+  limit?: number | null;
+  todo?: CardId | null;
 };
 
 export type LiveTurn = {
@@ -1177,6 +1363,30 @@ export type OwnerNote = {
   note?: string | null;
 };
 
+/** A turn that has ended. */
+export type PastTurn = {
+  agent: AgentId;
+  ended_at: Time;
+  ending: Ending;
+  reason: Reason;
+  route: Route;
+  started_at: Time;
+  turn: TurnId;
+  verdict: Verdict;
+  /** The daemon ran the todo's check and it passed. */
+  verified: boolean;
+  card?: CardId | null;
+  /** The last 500 bytes of what that check printed. */
+  check_output?: string | null;
+  evidence?: Array<string>;
+  failure?: Failure | null;
+  outcome?: Outcome | null;
+  summary?: string | null;
+  /** The start of its card's text. */
+  text?: string | null;
+  usage?: Usage | null;
+};
+
 export type PauseGoal = {
   goal: GoalId;
   /** Pause only this agent. */
@@ -1208,6 +1418,15 @@ export type PeerAction = {
     agent: AgentId;
     text: string;
   };
+};
+
+/** A turn counts in `all` when it starts, and in one of the other two when it ends. The rest of `all` is replans, turns that parked or were interrupted, and live ones. */
+export type Period = {
+  all: Spent;
+  from: Time;
+  fruitless: Spent;
+  progress: Spent;
+  to: Time;
 };
 
 export type Ping = Record<string, never>;
@@ -1361,6 +1580,8 @@ export type ReleaseHold = {
   idempotency_key?: string | null;
 };
 
+export type Remedy = "rebuild" | "rebuilt" | "restore";
+
 export type RemoveAgent = {
   goal: GoalId;
   agent: AgentId;
@@ -1381,6 +1602,12 @@ export type Renewed = {
   id: TurnId;
   /** Steers that have come since the claim. Each is given once. */
   steer?: Array<string>;
+};
+
+export type Report = {
+  goals: Array<GoalReport>;
+  now: Time;
+  since: Time;
 };
 
 export type ResolveGate = {
@@ -1405,6 +1632,21 @@ export type ResolveProposal = {
   agent?: AgentId | null;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
+};
+
+export type Restore = {
+  /** The absolute path of a backup. */
+  path: string;
+  /** Only this goal. The others stay as they are. */
+  goal?: GoalId | null;
+};
+
+export type Restored = {
+  goals: Array<GoalId>;
+  /** A backup of the store as it was just before. */
+  previous: string;
+  /** The goals that the backup does not have, and that were deleted. */
+  deleted?: Array<GoalId>;
 };
 
 export type Resume = {
@@ -1521,6 +1763,18 @@ export type Steering = {
   steer?: Array<string>;
 };
 
+export type StoreFault = {
+  fault: string;
+  remedy: Remedy;
+  /** A goal's name, or that of another stream of the log. */
+  stream: string;
+};
+
+export type StoreVerified = {
+  events: number;
+  faults: Array<StoreFault>;
+};
+
 /** What came of a turn. A `command` host prints one as its last line. */
 export type SubmitReceipt = {
   outcome: Outcome;
@@ -1607,6 +1861,13 @@ export type TryCheck = {
 /** A turn's id. It is never reused, and is the fence against late writers. */
 export type TurnId = string;
 
+export type TurnPage = {
+  /** The one that started last comes first. */
+  items: Array<PastTurn>;
+  /** Null on the last page. */
+  cursor?: TurnId | null;
+};
+
 /** A turn that has ended. */
 export type TurnReport = {
   agent: AgentId;
@@ -1619,6 +1880,8 @@ export type TurnReport = {
   /** The daemon ran the todo's check and it passed. */
   verified: boolean;
   card?: CardId | null;
+  /** The last 500 bytes of what that check printed. */
+  check_output?: string | null;
   evidence?: Array<string>;
   failure?: Failure | null;
   outcome?: Outcome | null;
@@ -1692,6 +1955,14 @@ export type Usage = {
   output_tokens?: number | null;
 };
 
+export type UsageSeries = {
+  budget: Budget;
+  /** The whole time. */
+  total: Period;
+  /** Oldest first. */
+  periods?: Array<Period>;
+};
+
 export type UseGrant = {
   goal: GoalId;
   action: PeerAction;
@@ -1711,6 +1982,11 @@ export type UserChannel = {
 
 /** How a turn counts towards the brakes. */
 export type Verdict = "progress" | "replanned" | "neutral" | "fruitless";
+
+export type VerifyStore = {
+  /** Rebuild from the log what differs from it. */
+  rebuild?: boolean;
+};
 
 export type Wait = {
   goal: GoalId;

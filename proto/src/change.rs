@@ -64,6 +64,10 @@ pub enum What {
     GoalCancelled,
     GoalReopened,
     GoalDeleted,
+    /// It was made from a goal of the Python LoopX.
+    GoalImported,
+    /// Its history, which comes before this, was put in the place of another. Read the goal again.
+    GoalRestored,
     Paused {
         agent: Option<AgentId>,
     },

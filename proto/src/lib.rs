@@ -41,6 +41,7 @@ macro_rules! DisplayAsWord {
 use DisplayAsWord;
 
 mod agent;
+mod board;
 mod brief;
 mod card;
 mod change;
@@ -58,9 +59,11 @@ mod monitor;
 mod peers;
 mod prompt;
 mod time;
+mod transfer;
 mod turn;
 
 pub use agent::*;
+pub use board::*;
 pub use brief::*;
 pub use card::*;
 pub use change::*;
@@ -77,6 +80,7 @@ pub use monitor::*;
 pub use peers::*;
 pub use prompt::joined;
 pub use time::*;
+pub use transfer::*;
 pub use turn::*;
 
 /// Rises when a change to the wire contract would break a client.

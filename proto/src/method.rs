@@ -59,6 +59,12 @@ methods! {
     Write "releaseHold" ReleaseHold -> Empty, "Lifts the hold on a provider account. Owner only.";
     Once "shutdown" Shutdown -> Empty, "Stops the daemon cleanly. Owner only.";
 
+    Once "export" Export -> Exported, "Writes a goal or everything to a file, as JSON Lines. Owner only.";
+    Once "import" Import -> Imported, "Adds the goals of an export or of a Python LoopX project, all or none. Owner only.";
+    Once "backUp" BackUp -> BackedUp, "Copies the store while it runs. Owner only.";
+    Once "restore" Restore -> Restored, "Puts a backup's goals in the place of the store's. Owner only.";
+    Once "verifyStore" VerifyStore -> StoreVerified, "Replays the log and compares what is derived from it. Owner only.";
+
     Write "createGoal" CreateGoal -> GoalCreated, "Creates a goal. An agent's starts behind a global gate.";
     Write "updateGoal" UpdateGoal -> Written, "Changes or moves a goal. Owner only.";
     Write "cancelGoal" CancelGoal -> Written, "Ends a goal's turns and cancels its cards. Owner only.";
@@ -111,6 +117,10 @@ methods! {
     Write "propose" Propose -> Proposal, "Records a supervisor's proposal, which does nothing by itself.";
     Write "resolveProposal" ResolveProposal -> Written, "Applies or dismisses a proposal. Owner, or an agent with the grant.";
 
+    Read "getBoard" GetBoard -> Board, "A goal's todos and monitors by where they stand.";
+    Read "listTurns" ListTurns -> TurnPage, "A page of a goal's ended turns, from the newest back.";
+    Read "getUsage" GetUsage -> UsageSeries, "What a goal has spent over time, and how much of that was fruitless.";
+    Read "getReport" GetReport -> Report, "What was done and spent since some time, and what waits.";
     Read "listHistory" ListHistory -> History, "A page of a goal's changes, from the newest back.";
     Read "subscribe" Subscribe -> u64, "Streams committed changes as `change` notifications. Returns the subscription's id.";
 }

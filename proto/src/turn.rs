@@ -308,6 +308,8 @@ pub struct TurnReport {
     pub usage: Option<Usage>,
     /// The daemon ran the todo's check and it passed.
     pub verified: bool,
+    /// The last 500 bytes of what that check printed.
+    pub check_output: Option<String>,
     pub failure: Option<Failure>,
 }
 

@@ -2,13 +2,16 @@
 
 mod cli;
 mod client;
+mod dashboard;
 mod headless;
 mod interactive;
 mod lifecycle;
 #[path = "../support/mcp.rs"]
 mod mcp;
 mod protocol;
+mod python;
 mod runner;
+mod service;
 mod setup;
 #[path = "../support/shell.rs"]
 mod shell;

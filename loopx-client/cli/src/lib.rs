@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod dashboard;
 mod demo;
 mod hook;
 mod mcp;
@@ -13,7 +14,10 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::{agent, daemon, doctor, gate, goal, heartbeat, monitor, peer, quota, start, status, todo, turn, watch};
+use commands::{
+    agent, daemon, doctor, gate, goal, heartbeat, monitor, peer, quota, report, start, status, todo, transfer, turn,
+    watch,
+};
 use context::{Context, Exit, Format, Globals, hint_for};
 
 /// Keeps coding and research agents on one goal for days.
@@ -38,6 +42,10 @@ enum Command {
 
     /// What needs you, and where each goal stands
     Status,
+    /// Serve a live board of all goals to your browser
+    Dashboard(dashboard::Dashboard),
+    /// A digest in Markdown: what was done, what was spent and what waits
+    Report(report::ReportArgs),
     /// Which rule holds a goal or a card, and what would lift it
     Explain(status::ExplainArgs),
     /// What has happened in a goal
@@ -81,11 +89,15 @@ enum Command {
     /// Answer a hook of Codex or Claude Code
     Hook,
 
-    /// Start, stop and inspect the daemon
+    /// Start, stop, install and inspect the daemon, and back up its store
     #[command(subcommand)]
     Daemon(daemon::DaemonCommand),
     /// Check the installation, the daemon, the goals and the coding clients
     Doctor(doctor::Doctor),
+    /// Write a goal or everything as JSON Lines
+    Export(transfer::ExportArgs),
+    /// Add the goals of an export, or of a project of the Python LoopX
+    Import(transfer::ImportArgs),
     /// Call any method with JSON params
     Rpc(daemon::RpcArgs),
     /// Print a completion script for a shell
@@ -129,6 +141,7 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::StartGoal(args) => args.run(cx).await,
         Command::Demo(args) => args.run().await,
         Command::Status => status::status(cx).await,
+        Command::Dashboard(args) => args.run(cx).await,
         Command::Explain(args) => args.run(cx).await,
         Command::History(args) => args.run(cx).await,
         Command::Watch(args) => args.run(cx).await,
@@ -148,6 +161,9 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::Peer(command) => command.run(cx).await,
         Command::Mcp => mcp::run(cx).await,
         Command::Hook => hook::run(cx).await,
+        Command::Report(args) => args.run(cx).await,
+        Command::Export(args) => args.run(cx).await,
+        Command::Import(args) => args.run(cx).await,
         Command::Rpc(args) => args.run(cx).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

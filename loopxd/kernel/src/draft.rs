@@ -360,7 +360,7 @@ impl<'a> Draft<'a> {
 
     fn name(&self, card: CardRef) -> Result<CardId> {
         match card {
-            CardRef::Id(id) if (1..=self.goal.last_card).contains(&id.0) => Ok(id),
+            CardRef::Id(id) if self.goal.has_had(id) => Ok(id),
             CardRef::Id(id) => Err(self.goal.no_open_card(id)),
             CardRef::Position(position) => {
                 let listed = position.checked_sub(1).and_then(|index| self.listed.get(index as usize));

@@ -30,6 +30,17 @@ pub enum Event {
     GoalCancelled,
     GoalReopened,
     GoalDeleted,
+    /// It was made from a goal of the Python LoopX, which had spent so many slots at these times, oldest first.
+    Imported {
+        /// The same whenever that goal is read.
+        origin: String,
+        slots: Vec<(Time, u64)>,
+    },
+    /// This history took the place of another. The revision leaps past that one's last, and `last_card` is its last
+    /// card, so that no id is given out twice.
+    Restored {
+        last_card: u32,
+    },
     Paused {
         agent: Option<AgentId>,
     },

@@ -82,6 +82,10 @@ impl Kernel {
         self.goals.get(id)
     }
 
+    pub fn streams(&self) -> impl Iterator<Item = &Goal> {
+        self.goals.values().filter(|goal| goal.revision > 0)
+    }
+
     pub fn goals(&self) -> impl Iterator<Item = &Goal> {
         self.goals.values().filter(|goal| goal.exists())
     }
@@ -111,7 +115,9 @@ impl Kernel {
         };
         if let Some(damage) = goal.damage.as_ref().filter(|_| !C::ON_DAMAGED) {
             let refusal = Refusal::new(ErrorCode::StoreUnavailable, format!("goal {id} is damaged: {damage}"));
-            return Executed::refused(refusal.hint("Restore a backup, or delete the goal."));
+            return Executed::refused(
+                refusal.hint(format!("Run `loopx daemon restore BACKUP -g {id}`, or delete the goal.")),
+            );
         }
         let executed = Tx::new(goal, &mut self.shared, by, outside, archive).run(command);
         if goal.revision == 0 {

@@ -47,5 +47,6 @@ pub use state::{
 };
 pub use text::{shorten, tail};
 pub use tx::{Archive, Command, Lookups, Tx};
+pub use view::on_board;
 
 type Result<T> = std::result::Result<T, loopx_proto::Refusal>;

@@ -245,6 +245,7 @@ impl<'a> Tx<'a> {
             evidence: Vec::new(),
             usage: None,
             verified: false,
+            check_output: None,
             failure,
         };
         let ended = EndedTurn { report, digest: None, vouched: false, created: Vec::new(), note: None };

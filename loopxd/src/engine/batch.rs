@@ -12,7 +12,7 @@ use super::{
     Engine, STORE_RETRY,
     handle::{Deliver, Retry, Write},
 };
-use crate::store::{self, Request, Rows, SHARED_STREAM};
+use crate::store::{self, Entry, Request, Rows, SHARED_STREAM};
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -50,7 +50,7 @@ impl Engine {
         if let Some(goal) = &goal {
             for record in &done.records {
                 state.cursor += 1;
-                batch.rows.append(state.cursor, goal.as_str(), record);
+                batch.rows.append(state.cursor, Entry::of(goal.as_str(), record));
                 if state.feed.is_heard(Some(goal)) {
                     batch.changes.push(record.change(state.cursor, goal));
                 }
@@ -61,7 +61,7 @@ impl Engine {
                         .post(state.cursor, &Notification { id, kind, goal: goal.clone(), card, at: record.at, text });
                 }
                 if record.event == Event::GoalDeleted {
-                    batch.rows.erase_before(goal, record.revision);
+                    batch.rows.erase_before(goal.as_str(), record.revision);
                     batch.deleted.push(goal.clone());
                     deletes = true;
                 }
@@ -76,7 +76,7 @@ impl Engine {
         }
         for record in &done.shared {
             state.cursor += 1;
-            batch.rows.append(state.cursor, SHARED_STREAM, record);
+            batch.rows.append(state.cursor, Entry::of(SHARED_STREAM, record));
             if state.feed.is_heard(None) {
                 batch.changes.push(record.change(state.cursor));
             }

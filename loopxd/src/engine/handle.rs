@@ -10,7 +10,7 @@ use loopx_proto::{Actor, Empty, Env, ErrorCode, GoalId, Refusal};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{State, watch::Waiter};
+use super::{Hold, State, watch::Waiter};
 use crate::store;
 
 type Result<T> = std::result::Result<T, Refusal>;
@@ -22,6 +22,7 @@ pub(super) enum Input {
     Park(GoalId, Box<dyn Waiter>),
     /// A job has ended, so the goal's agenda is wanted again.
     Review(GoalId),
+    Hold(oneshot::Sender<Result<Hold>>),
     TakeSnapshots,
     Stop,
 }
@@ -251,6 +252,10 @@ impl Handle {
         F: Fn(&View<'_>) -> bool + Send + Sync + 'static,
     {
         self.park(goal, move |view, _| if done(view) { Poll::Ready(Ok(())) } else { Poll::Pending })
+    }
+
+    pub(crate) async fn hold(&self) -> Result<Hold> {
+        self.ask(Input::Hold).await
     }
 
     pub(crate) async fn review(&self, goal: GoalId) {

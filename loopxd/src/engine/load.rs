@@ -58,7 +58,9 @@ impl Engine {
         if self.stale {
             let goals: Vec<_> = self.batch.touched.iter().cloned().collect();
             self.reload(&goals).await?;
-            self.state.cursor = self.store.head().await?.0;
+            let (cursor, last_time) = self.store.head().await?;
+            self.state.cursor = cursor;
+            self.clock.catch_up(last_time);
             self.stale = false;
         }
         Ok(())

@@ -6,6 +6,7 @@
 mod batch;
 mod feed;
 mod handle;
+mod hold;
 mod load;
 mod watch;
 
@@ -16,6 +17,7 @@ use feed::Feed;
 pub(crate) use feed::Published;
 pub(crate) use handle::{Caller, Handle, Reply, Retry};
 use handle::{Input, Write};
+pub(crate) use hold::Hold;
 use loopx_kernel::{Archive, Goal, Job, Kernel, Lookups, Outside, Tick, View};
 use loopx_proto::{Dur, ErrorCode, GoalId, Refusal, Time};
 use tokio::{sync::mpsc, time::Instant};
@@ -129,7 +131,7 @@ impl Engine {
                 Err(error) => self.failure = Some((now + STORE_RETRY, error.into())),
             }
         }
-        let mut snapshots_wanted = false;
+        let (mut snapshots_wanted, mut holds) = (false, Vec::new());
         for input in inputs.drain(..) {
             match input {
                 Input::Write(write) => match &self.failure {
@@ -142,9 +144,13 @@ impl Engine {
                 }
                 Input::Park(goal, waiter) => self.watches.arrive(goal, waiter),
                 Input::Review(goal) => drop(self.batch.touched.insert(goal)),
+                Input::Hold(to) => holds.push(to),
                 Input::TakeSnapshots => snapshots_wanted = true,
                 Input::Stop => self.inputs.close(),
             }
+        }
+        for to in holds {
+            self.stand_still(to).await;
         }
         let _ = self.commit().await;
         self.batch.keys.clear();
@@ -189,7 +195,7 @@ impl Engine {
                 Some(_) => {
                     return Err(Refusal::new(
                         ErrorCode::NotFound,
-                        "this request was made, and its goal has been deleted since",
+                        "this request was made, and its goal has been deleted or restored since",
                     ));
                 }
                 None => {}

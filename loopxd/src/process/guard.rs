@@ -47,6 +47,10 @@ pub(super) fn line(message: &impl serde::Serialize) -> Vec<u8> {
     (crate::store::to_json(message) + "\n").into_bytes()
 }
 
+pub(crate) fn is_guard() -> bool {
+    std::env::args_os().next().is_some_and(|name| name == GUARD_NAME)
+}
+
 pub(crate) fn guard() -> ExitCode {
     let guarded = || {
         let mut lifeline = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);

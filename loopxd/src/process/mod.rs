@@ -14,8 +14,8 @@ use std::{
 };
 
 pub(crate) use ancestry::started_by_daemon;
-pub(crate) use guard::{GUARD_NAME, guard};
-use guard::{Order, Report};
+use guard::{GUARD_NAME, Order, Report};
+pub(crate) use guard::{guard, is_guard};
 use loopx_proto::{Argv, Dur, Env};
 use nix::{
     sys::{

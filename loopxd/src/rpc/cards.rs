@@ -14,7 +14,7 @@ use super::{
 use crate::{engine::Caller, protected};
 
 /// A page ends when its texts pass this size.
-const PAGE_BYTES: usize = 1 << 20;
+pub(super) const PAGE_BYTES: usize = 1 << 20;
 
 pub(super) fn register(methods: &mut Registry) {
     methods.command::<AddTodo>();

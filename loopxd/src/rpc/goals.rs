@@ -85,10 +85,9 @@ async fn list_history(params: ListHistory, call: Call) -> Result<History> {
         Some(before) => store.revision_at(goal, before.saturating_sub(1)).await?.min(newest),
         None => newest,
     };
-    let skipped = last.saturating_sub(limit);
-    let mut items = store.changes_of(goal, skipped, limit).await?;
-    items.retain(|change| change.revision <= last);
-    // A goal that took over a deleted one's name has no revisions before the deletion.
-    let older = items.first().filter(|first| skipped > 0 && first.revision == skipped + 1);
-    Ok(History { cursor: older.map(|first| first.cursor), items })
+    let mut items = store.changes_back(goal, last, limit + 1).await?;
+    let older = items.len() as u64 > limit;
+    items.truncate(limit as usize);
+    items.reverse();
+    Ok(History { cursor: items.first().filter(|_| older).map(|first| first.cursor), items })
 }

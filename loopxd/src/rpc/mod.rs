@@ -1,12 +1,14 @@
 //! JSON-RPC: framing in `connection`, a call's context in `call`, and what each method does in the rest.
 
 mod agents;
+mod board;
 mod call;
 mod cards;
 mod connection;
 mod daemon;
 mod goals;
 mod subscribe;
+mod transfer;
 mod turns;
 
 use std::{path::PathBuf, sync::Arc};
@@ -45,6 +47,8 @@ impl Server {
         agents::register(&mut registry);
         cards::register(&mut registry);
         turns::register(&mut registry);
+        board::register(&mut registry);
+        transfer::register(&mut registry);
         subscribe::register(&mut registry);
         Self { methods: registry.module.into() }
     }

@@ -73,7 +73,7 @@ impl Follower<'_> {
             if behind {
                 self.catch_up().await?;
             }
-            while let Ok(change) = live.recv().await {
+            while let Ok(Some(change)) = live.recv().await {
                 self.send(&change).await?;
             }
             if live.is_closed() {

@@ -1,7 +1,8 @@
 //! Closed cards and ended turns.
 
 use loopx_kernel::{ClosedCard, EndedTurn};
-use loopx_proto::{CardId, CardStatus, GoalId};
+use loopx_proto::{CardId, CardStatus, GoalId, ListTurns, Time};
+use sqlx::{QueryBuilder, Sqlite};
 
 use super::{Result, Store, to_json};
 
@@ -45,6 +46,50 @@ impl Store {
         }
         let query = query.bind(cursor.map_or(0, |id| id.0)).bind(revision as i64).bind(limit as i64);
         decode(query.fetch_all(&self.readers).await?)
+    }
+
+    /// The newest cards that were done after one revision and by another.
+    pub(crate) async fn done_between(
+        &self,
+        goal: &GoalId,
+        after: u64,
+        by: u64,
+        limit: usize,
+    ) -> Result<Vec<ClosedCard>> {
+        let query = "SELECT body FROM archive INDEXED BY archive_done
+                     WHERE stream = ? AND shelf = 'done' AND revision > ? AND revision <= ? ORDER BY revision DESC LIMIT ?";
+        let query = sqlx::query_scalar(query).bind(goal.as_str()).bind(after as i64).bind(by as i64);
+        decode(query.bind(limit as i64).fetch_all(&self.readers).await?)
+    }
+
+    pub(crate) async fn count_done_between(&self, goal: &GoalId, after: u64, by: u64) -> Result<u64> {
+        let query = "SELECT count(*) FROM archive INDEXED BY archive_done
+                     WHERE stream = ? AND shelf = 'done' AND revision > ? AND revision <= ?";
+        let query = sqlx::query_scalar(query).bind(goal.as_str()).bind(after as i64).bind(by as i64);
+        Ok(query.fetch_one(&self.readers).await?)
+    }
+
+    /// The turns that started last before the cursor, each with the time at which it ended.
+    pub(crate) async fn ended_turns(&self, wanted: &ListTurns, limit: usize) -> Result<Vec<(EndedTurn, Time)>> {
+        let index = match (wanted.todo, &wanted.agent) {
+            (Some(_), _) => "INDEXED BY archive_by_card",
+            (None, Some(_)) => "INDEXED BY archive_by_agent",
+            (None, None) => "",
+        };
+        let mut sql = QueryBuilder::<Sqlite>::new(format!(
+            "SELECT body, record ->> 'at' FROM archive {index} JOIN events USING (stream, revision) WHERE shelf = 'turn'"
+        ));
+        sql.push(" AND stream = ").push_bind(wanted.goal.as_str());
+        sql.push(" AND id < ").push_bind(wanted.cursor.as_ref().map_or(i64::MAX, |turn| turn.revision as i64));
+        if let Some(agent) = &wanted.agent {
+            sql.push(" AND agent = ").push_bind(agent.as_str());
+        }
+        if let Some(todo) = wanted.todo {
+            sql.push(" AND card = ").push_bind(todo.0);
+        }
+        sql.push(" ORDER BY id DESC LIMIT ").push_bind(limit as i64);
+        let rows: Vec<(String, String)> = sql.build_query_as().fetch_all(&self.readers).await?;
+        rows.iter().map(|(body, at)| Ok((serde_json::from_str(body)?, at.parse().unwrap_or_default()))).collect()
     }
 
     pub(crate) async fn ended_turn(&self, goal: &GoalId, revision: u64) -> Result<Option<EndedTurn>> {

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use loopx_kernel::{FORMAT, Record, Retired};
+use loopx_kernel::Retired;
 use loopx_proto::{GoalId, Notification, Time};
-use serde::Serialize;
+
 use sqlx::{QueryBuilder, Sqlite, query_builder::Separated};
 
-use super::{Result, Store, archive, checksum, to_json};
+use super::{Entry, Result, Store, archive, bulk::archive_hash, to_json};
 
 /// Rows in one INSERT. SQLite allows 32,766 variables.
 const ROWS_PER_STATEMENT: usize = 1_000;
@@ -18,18 +18,13 @@ pub(crate) struct Request {
     pub(crate) reply: Option<String>,
 }
 
-struct EventRow {
-    cursor: u64,
-    stream: String,
-    revision: u64,
-    record: String,
-}
-
 struct ArchiveRow {
     stream: GoalId,
     shelf: &'static str,
     id: u64,
     revision: u64,
+    /// Of a turn.
+    about: Option<(String, Option<u32>)>,
     body: String,
 }
 
@@ -43,12 +38,12 @@ struct RequestRow {
 /// All that a batch writes.
 #[derive(Default)]
 pub(crate) struct Rows {
-    events: Vec<EventRow>,
+    events: Vec<(u64, Entry)>,
     archive: Vec<ArchiveRow>,
     requests: Vec<RequestRow>,
     outbox: Vec<(u64, String)>,
     /// Streams whose rows before this revision are erased.
-    erased: Vec<(GoalId, u64)>,
+    erased: Vec<(String, u64)>,
 }
 
 impl Rows {
@@ -56,13 +51,20 @@ impl Rows {
         self.events.is_empty() && self.requests.is_empty()
     }
 
-    pub(crate) fn append(&mut self, cursor: u64, stream: &str, record: &Record<impl Serialize>) {
-        self.events.push(EventRow {
-            cursor,
-            stream: stream.to_owned(),
-            revision: record.revision,
-            record: to_json(record),
-        });
+    pub(crate) fn len(&self) -> usize {
+        self.events.len() + self.archive.len()
+    }
+
+    pub(crate) fn append(&mut self, cursor: u64, entry: Entry) {
+        self.events.push((cursor, entry));
+    }
+
+    /// Drops the rows for the archive, and returns a sum of their hashes.
+    pub(crate) fn take_archive_sum(&mut self) -> i64 {
+        self.archive
+            .drain(..)
+            .map(|row| archive_hash(row.shelf, row.id, row.revision, &row.body))
+            .fold(0, i64::wrapping_add)
     }
 
     pub(crate) fn retire(&mut self, goal: &GoalId, revision: u64, work: &Retired) {
@@ -70,7 +72,11 @@ impl Rows {
             Retired::Card(card) => (archive::shelf(card.closing.status), card.id().0.into(), to_json(card)),
             Retired::Turn(turn) => (archive::TURNS, turn.report.turn.revision, to_json(turn)),
         };
-        self.archive.push(ArchiveRow { stream: goal.clone(), shelf, id, revision, body });
+        let about = match work {
+            Retired::Card(_) => None,
+            Retired::Turn(turn) => Some((turn.report.agent.to_string(), turn.report.card.map(|card| card.0))),
+        };
+        self.archive.push(ArchiveRow { stream: goal.clone(), shelf, id, revision, about, body });
     }
 
     pub(crate) fn has_retired(&self, goal: &GoalId) -> bool {
@@ -85,8 +91,42 @@ impl Rows {
         self.outbox.push((cursor, to_json(notification)));
     }
 
-    pub(crate) fn erase_before(&mut self, goal: &GoalId, revision: u64) {
-        self.erased.push((goal.clone(), revision));
+    pub(crate) fn erase_before(&mut self, stream: &str, revision: u64) {
+        self.erased.push((stream.to_owned(), revision));
+    }
+
+    pub(super) fn push_onto(self, sql: &mut QueryBuilder<Sqlite>) {
+        insert(
+            sql,
+            "events (cursor, stream, revision, checksum, record, format)",
+            self.events,
+            |mut values, (cursor, row)| {
+                values.push_bind(cursor as i64).push_bind(row.stream).push_bind(row.revision as i64);
+                values.push_bind(row.checksum).push_bind(row.json).push(row.format);
+            },
+        );
+        insert(sql, "archive (stream, shelf, id, revision, body, agent, card)", self.archive, |mut values, row| {
+            values.push_bind(row.stream.as_str()).push_bind(row.shelf).push_bind(row.id as i64);
+            values.push_bind(row.revision as i64).push_bind(row.body);
+            let (agent, card) = row.about.unzip();
+            values.push_bind(agent).push_bind(card.flatten());
+        });
+        insert(sql, "outbox (cursor, body)", self.outbox, |mut values, (cursor, body)| {
+            values.push_bind(cursor as i64).push_bind(body);
+        });
+        for (goal, revision) in &self.erased {
+            for table in ["events", "archive", "snapshots"] {
+                sql.push(format_args!("DELETE FROM {table} WHERE stream = ")).push_bind(goal.as_str());
+                sql.push(" AND revision < ").push_bind(*revision as i64).push(";");
+            }
+            sql.push("DELETE FROM damage WHERE stream = ").push_bind(goal.as_str()).push(";");
+            sql.push("DELETE FROM outbox WHERE body ->> 'goal' = ").push_bind(goal.as_str()).push(";");
+            sql.push("UPDATE requests SET reply = NULL WHERE stream = ").push_bind(goal.as_str()).push(";");
+        }
+        insert(sql, "requests (key, digest, stream, at, reply)", self.requests, |mut values, row| {
+            values.push_bind(row.key).push_bind(row.request.digest).push_bind(row.stream);
+            values.push_bind(row.at.0).push_bind(row.request.reply);
+        });
     }
 }
 
@@ -95,35 +135,7 @@ impl Store {
     pub(crate) async fn commit(&self, rows: Rows) -> Result<()> {
         let (posts, small) = (!rows.outbox.is_empty(), rows.events.len() <= 256);
         let mut sql = QueryBuilder::<Sqlite>::new("BEGIN IMMEDIATE;");
-        insert(
-            &mut sql,
-            "events (cursor, stream, revision, checksum, record, format)",
-            rows.events,
-            |mut values, row| {
-                let checksum = checksum(&row.stream, row.revision, &row.record);
-                values.push_bind(row.cursor as i64).push_bind(row.stream).push_bind(row.revision as i64);
-                values.push_bind(checksum).push_bind(row.record).push(FORMAT);
-            },
-        );
-        insert(&mut sql, "archive (stream, shelf, id, revision, body)", rows.archive, |mut values, row| {
-            values.push_bind(row.stream.as_str()).push_bind(row.shelf).push_bind(row.id as i64);
-            values.push_bind(row.revision as i64).push_bind(row.body);
-        });
-        insert(&mut sql, "outbox (cursor, body)", rows.outbox, |mut values, (cursor, body)| {
-            values.push_bind(cursor as i64).push_bind(body);
-        });
-        for (goal, revision) in &rows.erased {
-            for table in ["events", "archive", "snapshots"] {
-                sql.push(format_args!("DELETE FROM {table} WHERE stream = ")).push_bind(goal.as_str());
-                sql.push(" AND revision < ").push_bind(*revision as i64).push(";");
-            }
-            sql.push("DELETE FROM outbox WHERE body ->> 'goal' = ").push_bind(goal.as_str()).push(";");
-            sql.push("UPDATE requests SET reply = NULL WHERE stream = ").push_bind(goal.as_str()).push(";");
-        }
-        insert(&mut sql, "requests (key, digest, stream, at, reply)", rows.requests, |mut values, row| {
-            values.push_bind(row.key).push_bind(row.request.digest).push_bind(row.stream);
-            values.push_bind(row.at.0).push_bind(row.request.reply);
-        });
+        rows.push_onto(&mut sql);
         sql.push("COMMIT");
 
         let mut writer = self.writer.lock().await;

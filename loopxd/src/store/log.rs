@@ -4,9 +4,19 @@ use futures_util::TryStreamExt;
 use loopx_kernel::{Event, FORMAT, Record, SharedEvent, Stream};
 use loopx_proto::{Change, GoalId, Time};
 use serde::de::IgnoredAny;
-use sqlx::{Row, sqlite::SqliteRow};
+use sqlx::{Row, SqliteConnection, sqlite::SqliteRow};
 
-use super::{Result, SHARED_STREAM, Store, checksum, to_json};
+use super::{Entry, Error, Result, SHARED_STREAM, Store, checksum, to_json};
+
+/// Hops from one name to the next through the index, instead of reading every row.
+pub(super) const STREAMS: &str = "WITH RECURSIVE streams(name) AS (
+         SELECT min(stream) FROM events
+         UNION ALL
+         SELECT (SELECT min(stream) FROM events WHERE stream > name) FROM streams WHERE name IS NOT NULL
+     ) SELECT name FROM streams WHERE name IS NOT NULL";
+pub(super) const ENTRIES: &str =
+    "SELECT stream, revision, format, checksum, record FROM events WHERE stream = ? AND revision > ? ORDER BY revision";
+pub(super) const SNAPSHOT: &str = "SELECT stream, revision, format, checksum, state FROM snapshots WHERE stream = ?";
 
 /// A stream as far as it could be read.
 pub(crate) struct Loaded<S> {
@@ -26,14 +36,12 @@ impl Store {
         Ok(last.map(|(cursor, record)| (cursor, time(&record).unwrap_or_default())).unwrap_or_default())
     }
 
-    /// Hops from one name to the next through the index, instead of reading every row.
+    pub(crate) async fn streams(&self) -> Result<Vec<String>> {
+        Ok(sqlx::query_scalar(STREAMS).fetch_all(&self.readers).await?)
+    }
+
     pub(crate) async fn goals(&self) -> Result<Vec<GoalId>> {
-        let query = "WITH RECURSIVE streams(name) AS (
-                SELECT min(stream) FROM events
-                UNION ALL SELECT (SELECT min(stream) FROM events WHERE stream > name) FROM streams WHERE name IS NOT NULL
-            ) SELECT name FROM streams WHERE name IS NOT NULL";
-        let names: Vec<String> = sqlx::query_scalar(query).fetch_all(&self.readers).await?;
-        Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+        Ok(self.streams().await?.iter().filter_map(|name| name.parse().ok()).collect())
     }
 
     /// Replays a stream from its snapshot, or from `empty` if that is missing or fails its checksum.
@@ -42,18 +50,20 @@ impl Store {
         let snapshot = state.revision();
         state.reindex();
 
-        let query =
-            "SELECT revision, format, checksum, record FROM events WHERE stream = ? AND revision > ? ORDER BY revision";
-        let mut rows = sqlx::query(query).bind(stream).bind(snapshot as i64).fetch(&self.readers);
+        let mut rows =
+            sqlx::query(ENTRIES).bind(stream).bind(snapshot as i64).try_map(Entry::read).fetch(&self.readers);
         let mut fault = None;
-        while let Some(row) = rows.try_next().await? {
-            match verified::<Record<S::Event>>(stream, &row) {
+        while fault.is_none() {
+            let record = match rows.try_next().await.map_err(Error::from) {
+                Ok(Some(entry)) => entry.decode::<Record<S::Event>>(),
+                Ok(None) => break,
+                Err(error) if error.is_corruption() => Err(format!("cannot be read: {error}")),
+                Err(error) => return Err(error),
+            };
+            match record {
                 Ok(record) if state.continues_with(&record) => drop(state.apply(&record)),
                 Ok(_) => fault = Some("is missing".to_owned()),
                 Err(cause) => fault = Some(cause),
-            }
-            if fault.is_some() {
-                break;
             }
         }
         drop(rows);
@@ -63,53 +73,60 @@ impl Store {
             None if last < snapshot => {
                 Some((snapshot, format!("its log ends at revision {last}, before its snapshot")))
             }
-            None => None,
+            None => {
+                let noted = sqlx::query_scalar("SELECT cause FROM damage WHERE stream = ?").bind(stream);
+                noted.fetch_optional(&self.readers).await?.map(|cause| (last, cause))
+            }
         };
         Ok(Loaded { state, snapshot, damage })
     }
 
     async fn snapshot<S: Stream>(&self, stream: &str) -> Result<Option<S>> {
-        let query = "SELECT revision, format, checksum, state FROM snapshots WHERE stream = ?";
-        let Some(row) = sqlx::query(query).bind(stream).fetch_optional(&self.readers).await? else { return Ok(None) };
-        Ok(verified(stream, &row)
-            .inspect_err(|cause| tracing::warn!(stream, "replaying the log: its snapshot {cause}"))
-            .ok())
+        let entry = match sqlx::query(SNAPSHOT)
+            .bind(stream)
+            .try_map(Entry::read)
+            .fetch_optional(&self.readers)
+            .await
+            .map_err(Error::from)
+        {
+            Ok(entry) => entry.map(|entry| entry.decode()),
+            Err(error) if error.is_corruption() => Some(Err(format!("cannot be read: {error}"))),
+            Err(error) => return Err(error),
+        };
+        let warn = |cause: &String| tracing::warn!(stream, "replaying the log: its snapshot {cause}");
+        Ok(entry.and_then(|entry| entry.inspect_err(warn).ok()))
     }
 
     pub(crate) async fn save_snapshot(&self, stream: &str, state: &impl Stream) -> Result<()> {
-        let json = to_json(state);
-        sqlx::query(
-            "INSERT OR REPLACE INTO snapshots (stream, revision, format, checksum, state) VALUES (?, ?, ?, ?, ?)",
-        )
-        .bind(stream)
-        .bind(state.revision() as i64)
-        .bind(FORMAT)
-        .bind(checksum(stream, state.revision(), &json))
-        .bind(json)
-        .persistent(false)
-        .execute(&mut *self.writer.lock().await)
-        .await?;
-        Ok(())
+        save_snapshot(&mut *self.writer.lock().await, stream, state).await
     }
 
-    async fn last_revision(&self, stream: &str) -> Result<u64> {
+    pub(crate) async fn last_revision(&self, stream: &str) -> Result<u64> {
         let query = "SELECT coalesce(max(revision), 0) FROM events WHERE stream = ?";
         Ok(sqlx::query_scalar(query).bind(stream).fetch_one(&self.readers).await?)
     }
 
-    /// The goal's last revision at or before a cursor. Both rise together, so a binary search finds it.
+    /// The goal's last revision at or before a cursor.
     pub(crate) async fn revision_at(&self, goal: &GoalId, cursor: u64) -> Result<u64> {
+        self.last_revision_where(goal, |found, _| found <= cursor).await
+    }
+
+    /// The goal's last revision at or before a time.
+    pub(crate) async fn revision_by(&self, goal: &GoalId, time: Time) -> Result<u64> {
+        self.last_revision_where(goal, |_, at| at <= time).await
+    }
+
+    /// Cursor and time rise with the revision, so a binary search finds where they become too late.
+    async fn last_revision_where(&self, goal: &GoalId, early: impl Fn(u64, Time) -> bool) -> Result<u64> {
+        let query = "SELECT cursor, record ->> 'at' FROM events WHERE stream = ? AND revision <= ?
+                     ORDER BY revision DESC LIMIT 1";
         let (mut low, mut high) = (0, self.last_revision(goal.as_str()).await?);
         // Readers are mostly at the end.
         let mut middle = high;
         while low < high {
-            let found: Option<u64> = sqlx::query_scalar("SELECT cursor FROM events WHERE stream = ? AND revision = ?")
-                .bind(goal.as_str())
-                .bind(middle as i64)
-                .fetch_optional(&self.readers)
-                .await?;
-            // A revision that is not there was erased, with all before it.
-            if found.is_none_or(|found| found <= cursor) {
+            let found = sqlx::query_as(query).bind(goal.as_str()).bind(middle as i64);
+            let found: Option<(u64, String)> = found.fetch_optional(&self.readers).await?;
+            if found.is_none_or(|(cursor, at)| early(cursor, at.parse().unwrap_or_default())) {
                 low = middle;
             } else {
                 high = middle - 1;
@@ -117,6 +134,13 @@ impl Store {
             middle = (low + high).div_ceil(2);
         }
         Ok(low)
+    }
+
+    /// Up to `limit` of a goal's changes, from a revision back.
+    pub(crate) async fn changes_back(&self, goal: &GoalId, from: u64, limit: u64) -> Result<Vec<Change>> {
+        let query = "SELECT cursor, stream, record FROM events WHERE stream = ? AND revision <= ? ORDER BY revision DESC LIMIT ?";
+        let rows = sqlx::query(query).bind(goal.as_str()).bind(from as i64).bind(limit as i64);
+        rows.fetch_all(&self.readers).await?.iter().map(change).collect()
     }
 
     /// Up to `limit` of a goal's changes after a revision.
@@ -135,20 +159,18 @@ impl Store {
     }
 }
 
-/// Decodes a row of revision, format, checksum and JSON. An error completes the sentence "the row …".
-fn verified<T: serde::de::DeserializeOwned>(stream: &str, row: &SqliteRow) -> std::result::Result<T, String> {
-    let columns = || {
-        Ok::<_, sqlx::Error>((row.try_get(0)?, row.try_get::<u32, _>(1)?, row.try_get::<i64, _>(2)?, row.try_get(3)?))
-    };
-    let (revision, format, sum, json): (u64, _, _, &str) =
-        columns().map_err(|error| format!("cannot be read: {error}"))?;
-    if format != FORMAT {
-        return Err(format!("has the unknown format {format}"));
-    }
-    if sum != checksum(stream, revision, json) {
-        return Err("fails its checksum".to_owned());
-    }
-    serde_json::from_str(json).map_err(|error| format!("cannot be decoded: {error}"))
+pub(super) async fn save_snapshot(writer: &mut SqliteConnection, stream: &str, state: &impl Stream) -> Result<()> {
+    let (revision, json) = (state.revision(), to_json(state));
+    sqlx::query("INSERT OR REPLACE INTO snapshots (stream, revision, format, checksum, state) VALUES (?, ?, ?, ?, ?)")
+        .bind(stream)
+        .bind(revision as i64)
+        .bind(FORMAT)
+        .bind(checksum(stream, revision, &json))
+        .bind(json)
+        .persistent(false)
+        .execute(writer)
+        .await?;
+    Ok(())
 }
 
 fn change(row: &SqliteRow) -> Result<Change> {

@@ -1,6 +1,7 @@
 //! SQLite. One connection writes; a small pool serves the reads that go past memory.
 
 mod archive;
+mod bulk;
 mod commit;
 mod log;
 mod outbox;
@@ -8,19 +9,22 @@ mod upkeep;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+pub(crate) use bulk::{Bulk, Entry, Frozen};
 pub(crate) use commit::{Request, Rows};
 pub(crate) use log::Loaded;
 use loopx_proto::{ErrorCode, Refusal};
 pub(crate) use outbox::Letter;
 use sqlx::{
     ConnectOptions, Connection, SqliteConnection, SqlitePool,
-    migrate::MigrateError,
+    migrate::{MigrateError, Migrator},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 use tokio::sync::{Mutex, Notify};
 
 /// The name of the daemon's own stream. No goal can have it.
 pub(crate) const SHARED_STREAM: &str = "@daemon";
+
+static MIGRATIONS: Migrator = sqlx::migrate!("../migrations/sqlite");
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -32,6 +36,19 @@ pub(crate) enum Error {
     Json(serde_json::Error),
     #[error("a newer version of LoopX wrote it, so it was left untouched; upgrade loopxd")]
     Newer,
+}
+
+impl Error {
+    /// What was read is not what was written, so trying again will not help.
+    pub(crate) fn is_corruption(&self) -> bool {
+        const SQLITE_CORRUPT: i32 = 11;
+        match self {
+            Self::Sql(sqlx::Error::Database(error)) => {
+                error.code().and_then(|code| code.parse::<i32>().ok()).is_some_and(|code| code & 0xff == SQLITE_CORRUPT)
+            }
+            error => matches!(error, Self::Sql(sqlx::Error::ColumnDecode { .. })),
+        }
+    }
 }
 
 impl From<sqlx::Error> for Error {
@@ -89,7 +106,7 @@ impl Store {
             .statement_cache_capacity(256)
             .connect()
             .await?;
-        sqlx::migrate!("../migrations/sqlite").run(&mut writer).await.map_err(|error| match error {
+        MIGRATIONS.run(&mut writer).await.map_err(|error| match error {
             MigrateError::VersionMissing(_) => Error::Newer,
             error => Error::Sql(error.into()),
         })?;

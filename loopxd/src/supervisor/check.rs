@@ -20,9 +20,13 @@ impl Runner {
         job: &Verification,
         stop: &CancellationToken,
     ) -> Result<(), Refusal> {
-        let finding = self.examine(goal, job, stop).await.unwrap_or_else(|cause| Some(Finding::Unusable(cause)));
+        let mut output = String::new();
+        let examined = self.examine(goal, job, &mut output, stop).await;
+        let finding = examined.unwrap_or_else(|cause| Some(Finding::Unusable(cause)));
         match finding.filter(|_| !stop.is_cancelled()) {
-            Some(finding) => self.report(Verified { goal: goal.clone(), job: job.clone(), finding }, stop).await,
+            Some(finding) => {
+                self.report(Verified { goal: goal.clone(), job: job.clone(), finding, output }, stop).await
+            }
             None => Ok(()),
         }
     }
@@ -32,6 +36,7 @@ impl Runner {
         &self,
         goal: &GoalId,
         job: &Verification,
+        output: &mut String,
         stop: &CancellationToken,
     ) -> Result<Option<Finding>, String> {
         let name = match &job.place {
@@ -68,6 +73,7 @@ impl Runner {
             if result.status != CheckStatus::Passed {
                 return Ok(Some(Finding::Check(index, result)));
             }
+            *output = result.output;
         }
         // A check runs code that the agent wrote. In a worktree, what that changes is never committed.
         Ok(Some(if worktree.is_some() { before } else { compare(job).await }))

@@ -166,7 +166,11 @@ impl World {
     }
 
     pub(super) async fn verified(&self, goal: &GoalId, job: Verification, finding: Finding) {
-        self.daemon.engine.write(Verified { goal: goal.clone(), job, finding }, Actor::Daemon).await.unwrap();
+        self.daemon
+            .engine
+            .write(Verified { goal: goal.clone(), job, finding, output: String::new() }, Actor::Daemon)
+            .await
+            .unwrap();
     }
 
     pub(super) async fn probed(&self, goal: &GoalId, job: Probe, result: Result<String, String>) {

@@ -21,17 +21,21 @@ pub(crate) enum DaemonCommand {
     Stop,
     /// Show the daemon without starting it. The exit status is 3 if it is not running
     Status,
+    #[command(flatten)]
+    Store(super::transfer::BackupCommand),
 }
 
 impl DaemonCommand {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
         let passive = Client::new(Options { daemon: None, any_protocol: true, ..cx.client.options().clone() });
         let passive = Context { client: passive, ..cx.as_agent() };
-        if !matches!(self, Self::Start) && matches!(passive.client.connect().await, Err(Error::NotRunning)) {
+        if matches!(self, Self::Stop | Self::Status) && matches!(passive.client.connect().await, Err(Error::NotRunning))
+        {
             terminal::print(if cx.is_json() { r#"{"running":false}"# } else { "The daemon is not running." });
             return Ok(if matches!(self, Self::Stop) { Exit::Ok } else { Exit::Waiting });
         }
         match self {
+            Self::Store(command) => command.run(cx).await,
             Self::Start => cx.show(&GetDaemon {}, status).await,
             Self::Status => passive.show(&GetDaemon {}, status).await,
             Self::Stop => {

@@ -48,8 +48,18 @@ pub(super) fn priority(text: &str) -> Result<u8, &'static str> {
 
 /// A duration from now, an RFC 3339 time, or a date and time on this machine's clock.
 pub(super) fn moment(text: &str) -> Result<Time, &'static str> {
+    time_or(text, |now, wait| now + wait)
+}
+
+/// The same, with a duration that has passed.
+pub(super) fn past_moment(text: &str) -> Result<Time, &'static str> {
+    let past = time_or(text.trim().trim_end_matches(" ago"), |now, passed| now - passed)?;
+    Some(past).filter(|&past| past <= jiff::Timestamp::now().into()).ok_or("that time has not come yet")
+}
+
+fn time_or(text: &str, from_now: fn(Time, Dur) -> Time) -> Result<Time, &'static str> {
     let local = || TimeZone::system().to_timestamp(text.trim().parse::<civil::DateTime>().ok()?).ok();
-    (text.parse::<Dur>().map(|wait| Time::from(jiff::Timestamp::now()) + wait).ok())
+    (text.parse::<Dur>().map(|duration| from_now(jiff::Timestamp::now().into(), duration)).ok())
         .or_else(|| text.parse().ok())
         .or_else(|| local().map(Time::from))
         .ok_or("expected a duration such as 2h, or a time such as \"2027-03-01 09:00\" or 2027-03-01T09:00:00Z")

@@ -43,6 +43,8 @@ fn describe(change: &Change) -> String {
         What::GoalCancelled => "the goal was cancelled".to_owned(),
         What::GoalReopened => "the goal was reopened".to_owned(),
         What::GoalDeleted => "the goal was deleted".to_owned(),
+        What::GoalImported => "the goal was imported from the Python LoopX".to_owned(),
+        What::GoalRestored => "the goal was restored as it had been up to here".to_owned(),
         What::Paused { agent } => format!("the {by} paused {}", whom(agent)),
         What::Resumed { agent } => format!("the {by} resumed {}", whom(agent)),
         What::AgentRegistered { agent } => format!("{agent} was registered"),

@@ -17,6 +17,8 @@ use crate::{
 const FIRST_HOLD: Dur = Dur::minutes(1);
 /// No provider's limit outlasts a month, so a later reset is a mistake.
 const LONGEST_RESET: Dur = Dur::hours(32 * 24);
+/// Enough of a check that passed for its summary line.
+const PASSED_TAIL: usize = 500;
 const SHORTEST_HOLD: Dur = Dur::seconds(1);
 const LONGEST_HOLD: Dur = Dur::hours(4);
 
@@ -65,7 +67,7 @@ impl Command for SubmitReceipt {
         if must_verify {
             tx.emit(Event::ReceiptFiled { agent: agent.clone(), receipt: Box::new(receipt) });
         } else {
-            conclude(tx, &agent, &receipt, plan, false);
+            conclude(tx, &agent, &receipt, plan, None);
         }
         if signed_out {
             let question = format!(
@@ -241,8 +243,9 @@ pub(super) fn reject(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, verdic
     tx.end_turn(tx.ended(agent, Ending::Rejected, verdict, Some(failure)).with_receipt(receipt));
 }
 
-/// Applies a receipt that needs no verification or has passed it. `checked` says that the todo's check ran.
-pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan: Plan, checked: bool) {
+/// Applies a receipt that needs no verification or has passed it. `passed` is what the todo's check printed.
+pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan: Plan, passed: Option<&str>) {
+    let checked = passed.is_some();
     let turn = tx.goal().turns[agent].clone();
     let completes = turn.delivers().filter(|_| receipt.outcome == Outcome::Done);
     let todo = completes.map(|id| &tx.goal().cards[&id]);
@@ -278,6 +281,8 @@ pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan
         };
     let mut ended = tx.ended(agent, Ending::Accepted, verdict, failure).with_receipt(receipt);
     (ended.report.verified, ended.vouched, ended.created) = (checked, vouched, plan.created);
+    let output = passed.filter(|output| !output.is_empty());
+    ended.report.check_output = output.map(|output| text::tail(output, PASSED_TAIL).to_owned());
     ended.note = no_followup.as_ref().and_then(|stands| stands.as_ref().err()).map(Objection::to_string);
     tx.end_turn(ended);
 

@@ -28,6 +28,8 @@ pub struct Verified {
     pub goal: GoalId,
     pub job: Verification,
     pub finding: Finding,
+    /// What the last check that passed printed.
+    pub output: String,
 }
 
 impl Command for Verified {
@@ -77,7 +79,8 @@ impl Command for Verified {
                     (agent.clone(), commit.map(|commit| Landing { commit, card: turn.card, check: check.cloned() }));
                 match plan {
                     Ok(plan) => {
-                        receipt::conclude(tx, &agent, &filed, plan, !self.job.checks.is_empty());
+                        let passed = (!self.job.checks.is_empty()).then_some(self.output.as_str());
+                        receipt::conclude(tx, &agent, &filed, plan, passed);
                         // Work that is not accepted stays with its todo, for the next turn on it.
                         // A replan has no todo, and no such turn need ever come.
                         let accepted = tx.just_ended().is_some_and(|EndedTurn { report, .. }| {

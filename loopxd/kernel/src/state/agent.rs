@@ -1,6 +1,6 @@
 //! Agents and their turns.
 
-use loopx_proto::{AgentId, CardId, Dur, Failure, Grant, Host, Key, Reason, Receipt, Route, Time, TurnReport};
+use loopx_proto::{AgentId, CardId, Dur, Failure, Grant, Host, Key, Reason, Receipt, Route, Time, TurnReport, Verdict};
 
 use super::{Check, Digest};
 
@@ -85,6 +85,7 @@ pub(crate) struct LastTurn {
     /// The revision that started it: the agent has seen the owner's notes up to here.
     pub(crate) revision: u64,
     pub(crate) ended_at: Time,
+    pub(crate) verdict: Verdict,
 }
 
 /// Where a host with its own timer stands on the heartbeat ladder.

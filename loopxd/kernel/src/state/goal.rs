@@ -7,12 +7,12 @@ use std::{
 
 use loopx_proto::{
     Actor, AgentId, Argv, Budget, CardCounts, CardId, Criterion, Dur, ErrorCode, Failure, GatePurpose, GoalId, Handoff,
-    Key, Observation, Policy, Proposal, Refusal, Standing, Time, TurnId,
+    Host, Key, Observation, Policy, Proposal, Refusal, Standing, Time, TurnId,
 };
 
 use super::{
-    Agent, Card, Cover, Digest, Landing, Note, Profile, Sandbox, Shelf, Spec, Turn, index::Index, ledger::Ledger,
-    scopes_overlap,
+    Agent, Card, Cover, Digest, Landing, Note, Profile, Sandbox, Shelf, Spec, Trust, Turn, index::Index,
+    ledger::Ledger, scopes_overlap,
 };
 use crate::Result;
 
@@ -115,6 +115,8 @@ pub struct Goal {
     pub(crate) life: Life,
     pub(crate) created_at: Time,
     pub(crate) charter: Charter,
+    /// The goal of the Python LoopX that it was made from.
+    pub(crate) origin: Option<String>,
     /// The owner created it or approved its start.
     pub(crate) approved: bool,
     pub(crate) paused_by: Option<Actor>,
@@ -129,9 +131,14 @@ pub struct Goal {
     /// The open cards.
     pub(crate) cards: BTreeMap<CardId, Card>,
     pub(crate) last_card: u32,
+    /// Ranges of ids whose cards went with a history that a restore replaced.
+    pub(crate) lost_cards: Vec<(u32, u32)>,
     pub(crate) counts: CardCounts,
 
     pub(crate) ledger: Ledger,
+    /// The parts of the ledger that turns of progress and fruitless turns account for.
+    pub(crate) progress: Ledger,
+    pub(crate) fruitless: Ledger,
     /// Turns since an act of the owner or a pass of an owner's check.
     pub(crate) unverified: u32,
     /// Turns of progress since the last direction review.
@@ -186,6 +193,10 @@ impl Goal {
             last_card: 0,
             counts: CardCounts::default(),
             ledger: Ledger::default(),
+            progress: Ledger::default(),
+            fruitless: Ledger::default(),
+            origin: None,
+            lost_cards: Vec::new(),
             unverified: 0,
             unreviewed: 0,
             active_at: Time::default(),
@@ -224,6 +235,29 @@ impl Goal {
         self.damage.is_some()
     }
 
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+
+    pub fn last_card(&self) -> u32 {
+        self.last_card
+    }
+
+    /// The first few distinct commands that the daemon may run for it without asking.
+    pub fn commands_to_run(&self, limit: usize) -> Vec<Argv> {
+        let hosts = self.agents.values().filter_map(|agent| match agent.profile.host.as_ref()? {
+            Host::Command { argv } => Some(argv.clone()),
+            host => host
+                .headless()
+                .map(|(name, it)| [&[it.program.as_deref().unwrap_or(name).to_owned()], &it.args[..]].concat()),
+        });
+        let acceptance = self.charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
+        let cards = self.cards.values().filter_map(|card| card.spec.command()).filter(|it| it.trust != Trust::Proposed);
+        let checks = self.charter.setup.iter().chain(acceptance).chain(cards.map(|check| &check.argv));
+        let mut seen = BTreeSet::new();
+        hosts.chain(checks.cloned()).filter(|argv| seen.insert(argv.clone())).take(limit).collect()
+    }
+
     pub fn project(&self) -> &Project {
         &self.charter.project
     }
@@ -252,7 +286,11 @@ impl Goal {
 
     /// The card was created and has been closed since, so the archive has it.
     pub fn has_retired(&self, id: CardId) -> bool {
-        (1..=self.last_card).contains(&id.0) && !self.cards.contains_key(&id)
+        self.has_had(id) && !self.cards.contains_key(&id)
+    }
+
+    pub(crate) fn has_had(&self, CardId(id): CardId) -> bool {
+        (1..=self.last_card).contains(&id) && !self.lost_cards.iter().any(|&(first, last)| (first..=last).contains(&id))
     }
 
     pub fn gate_purpose(&self, id: CardId) -> Option<GatePurpose> {

@@ -138,7 +138,7 @@ impl Index {
         }
         match card.standing {
             Some(Standing::Ready) => self.mark_ready(card, present),
-            Some(Standing::WithOwner | Standing::Leased | Standing::Gated | Standing::WaitingForCards) | None => {}
+            Some(Standing::WithOwner) | None => {}
             Some(standing) => self.shelves.mark(&Shelf::Standing(standing), id, present),
         }
     }

@@ -8,14 +8,17 @@ pub struct Spend([u64; 5]);
 
 impl Spend {
     pub(crate) const TURN: Self = Self([1, 0, 0, 0, 0]);
-    pub(crate) const SLOT: Self = Self([0, 1, 0, 0, 0]);
+
+    pub(crate) fn slots(slots: u64) -> Self {
+        Self([0, slots, 0, 0, 0])
+    }
 
     pub(crate) fn of(usage: Option<&Usage>) -> Self {
         let Some(usage) = usage else { return Self::default() };
         Self([0, 0, usage.tokens(), usage.cost_usd.map_or(0, micros), usage.cost_usd.is_some().into()])
     }
 
-    fn plus(self, other: Self) -> Self {
+    pub(crate) fn plus(self, other: Self) -> Self {
         Self(std::array::from_fn(|i| self.0[i].saturating_add(other.0[i])))
     }
 
@@ -90,7 +93,7 @@ impl Ledger {
         let mut kept: Option<Time> = None;
         self.points.reverse();
         self.points.retain(|&(at, _)| {
-            let gap = (window.0 / 1_024).max(now.since(at).0.saturating_sub(window.0) / 16);
+            let gap = (window.0 / 1_024).max(now.since(at).0.saturating_sub(window.0) / 128);
             let keep = kept.is_none_or(|later| later.since(at).0 > gap);
             if keep {
                 kept = Some(at);
@@ -104,6 +107,11 @@ impl Ledger {
     pub(crate) fn since(&self, start: Time) -> Spend {
         let before = &self.points[..self.points.partition_point(|&(at, _)| at <= start)];
         self.total().minus(before.last().map(|&(_, total)| total).unwrap_or_default())
+    }
+
+    /// What was charged later than `start`, up to and at `end`.
+    pub(crate) fn between(&self, start: Time, end: Time) -> Spend {
+        self.since(start).minus(self.since(end))
     }
 
     /// While a limit is spent, the time at which none is. Charges before `first` do not count.

@@ -51,6 +51,11 @@ impl Lanes {
         self.0.iter().filter_map(|(needs, queue)| Some((needs.as_slice(), *queue.heads.first()?)))
     }
 
+    /// Each lane's capabilities, and its cards in groups that are each in order.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&[Key], &BTreeSet<Rank>)> {
+        self.0.iter().flat_map(|(needs, queue)| queue.by_scopes.values().map(|group| (needs.as_slice(), group)))
+    }
+
     /// The first card that needs no more than `has`, which is sorted, and whose write scopes are `free`.
     pub(crate) fn best(&self, has: &[Key], free: &impl Fn(CardId) -> bool) -> Option<Rank> {
         self.best_below(&mut Vec::new(), has, free)

@@ -23,6 +23,8 @@ impl Record<Event> {
             Event::GoalCancelled => What::GoalCancelled,
             Event::GoalReopened => What::GoalReopened,
             Event::GoalDeleted => What::GoalDeleted,
+            Event::Imported { .. } => What::GoalImported,
+            Event::Restored { .. } => What::GoalRestored,
             Event::Paused { agent } => What::Paused { agent: agent.clone() },
             Event::Resumed { agent } => What::Resumed { agent: agent.clone() },
             Event::AgentRegistered { agent, .. } => What::AgentRegistered { agent: agent.clone() },

@@ -1,6 +1,7 @@
 //! `loopx doctor`.
 
 mod clients;
+mod store;
 
 use std::{os::unix::fs::PermissionsExt, path::Path, process::Command};
 
@@ -38,6 +39,9 @@ pub(crate) struct Doctor {
     /// Also spend one small real turn of this client, to prove the whole chain [default: the first that is installed]
     #[arg(long, value_enum, value_name = "CLIENT")]
     live: Option<Option<Client>>,
+    /// Rebuild from the log any snapshot or archive that differs from it
+    #[arg(long)]
+    rebuild: bool,
 }
 
 impl Doctor {
@@ -49,7 +53,7 @@ impl Doctor {
         };
         findings.note("loopxd", ask(&Options::daemon_program(), "--version").and_then(same_version));
         findings.note("settings", ask(&Options::daemon_program(), "--check-config").map(|_| "valid".to_owned()));
-        if let Err(error) = examine_daemon(cx, &mut findings).await {
+        if let Err(error) = examine_daemon(cx, self.rebuild, &mut findings).await {
             findings.note("daemon", Err(format!("{error}. {}", error.hint().unwrap_or_default())));
         }
 
@@ -80,7 +84,7 @@ fn ask(program: &Path, flag: &str) -> Result<String, String> {
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }
 
-async fn examine_daemon(cx: &Context, findings: &mut Findings) -> loopx_client::Result<()> {
+async fn examine_daemon(cx: &Context, rebuild: bool, findings: &mut Findings) -> loopx_client::Result<()> {
     let daemon = cx.client.call(&GetDaemon {}).await?;
     findings.note(
         "daemon",
@@ -115,6 +119,7 @@ async fn examine_daemon(cx: &Context, findings: &mut Findings) -> loopx_client::
         },
     );
 
+    store::examine(cx, rebuild, findings).await?;
     let goals = cx.client.call(&ListGoals::default()).await?.items;
     let unhealthy: Vec<_> = goals.iter().filter(|goal| goal.status == GoalStatus::Unhealthy).collect();
     for goal in &unhealthy {

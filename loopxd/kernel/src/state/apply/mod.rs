@@ -17,9 +17,10 @@ impl Stream for Goal {
         self.revision
     }
 
-    /// Deleting a goal erases all that came before.
+    /// Deleting a goal erases all that came before, and restoring one what came after.
     fn continues_with(&self, record: &Record<Event>) -> bool {
-        record.revision == self.revision + 1 || record.event == Event::GoalDeleted
+        let leaps = matches!(record.event, Event::GoalDeleted | Event::Restored { .. });
+        record.revision == self.revision + 1 || leaps && record.revision > self.revision
     }
 
     fn apply(&mut self, record: &Record<Event>) -> Option<Retired> {
@@ -67,6 +68,14 @@ impl Goal {
                 self.wake(None, at);
             }
             Event::GoalDeleted => *self = Self { revision: self.revision, ..Self::absent(self.id.clone()) },
+            Event::Imported { origin, slots } => {
+                self.origin = Some(origin.clone());
+                slots.iter().for_each(|&(then, slots)| self.charge(then.min(at), Spend::slots(slots)));
+            }
+            Event::Restored { last_card } => {
+                self.lost_cards.extend((*last_card > self.last_card).then_some((self.last_card + 1, *last_card)));
+                self.last_card = self.last_card.max(*last_card);
+            }
             Event::Paused { agent: None } => self.paused_by = Some(by),
             Event::Paused { agent: Some(agent) } => self.agents.get_mut(agent)?.paused = true,
             Event::Resumed { agent } => {
@@ -142,7 +151,7 @@ impl Goal {
                 self.charge(at, Spend::of(receipt.usage.as_ref()));
             }
             Event::TurnEnded(ended) => return self.end_turn(ended, at),
-            Event::UsageCharged { usage, .. } => self.charge(at, Spend::of(Some(usage))),
+            Event::UsageCharged { turn, usage } => self.charge_late(turn.revision, at, Spend::of(Some(usage))),
             Event::DirectionStated(direction) => self.direction = Some(direction.clone()),
             Event::NoFollowup(reason) => (self.no_followup, self.acceptance_gap) = (Some(reason.clone()), None),
             Event::AcceptanceFailed(failure) => (self.no_followup, self.acceptance_gap) = (None, Some(failure.clone())),

@@ -41,7 +41,7 @@ impl Goal {
         self.unverified = if ended.vouched { 0 } else { self.unverified + 1 };
         match report.verdict {
             Verdict::Progress => {
-                self.charge(at, Spend::SLOT);
+                self.charge(at, Spend::slots(1));
                 (self.unreviewed, self.acceptance_gap) = (self.unreviewed + 1, None);
             }
             Verdict::Replanned if report.reason == Reason::DirectionReview => self.unreviewed = 0,
@@ -51,6 +51,8 @@ impl Goal {
             self.observation.take_if(|observation| observation.at <= turn.started_at);
         }
         self.count_streaks(ended, at);
+        let slots = Spend::slots((report.verdict == Verdict::Progress).into());
+        self.attribute(report.verdict, at, Spend::TURN.plus(slots).plus(Spend::of(report.usage.as_ref())));
         // A host that could not start, or was turned away before it read a token, has not delivered its steers.
         let unread = report.verdict == Verdict::Neutral
             && report.outcome.is_none_or(|outcome| outcome == Outcome::Failed)
@@ -76,9 +78,24 @@ impl Goal {
         Some(Retired::Turn(Box::new(ended.clone())))
     }
 
+    /// Usage that a host gave only after its turn had ended.
+    pub(super) fn charge_late(&mut self, turn: u64, at: Time, spend: Spend) {
+        self.charge(at, spend);
+        let last = self.agents.values().filter_map(|agent| agent.last_turn).find(|last| last.revision == turn);
+        self.attribute(last.map_or(Verdict::Neutral, |last| last.verdict), at, spend);
+    }
+
+    fn attribute(&mut self, verdict: Verdict, at: Time, spend: Spend) {
+        match verdict {
+            Verdict::Progress => self.progress.charge(at, spend, self.charter.budget.window),
+            Verdict::Fruitless => self.fruitless.charge(at, spend, self.charter.budget.window),
+            Verdict::Replanned | Verdict::Neutral => {}
+        }
+    }
+
     fn count_streaks(&mut self, EndedTurn { report, .. }: &EndedTurn, at: Time) {
         let Some(agent) = self.agents.get_mut(&report.agent) else { return };
-        agent.last_turn = Some(LastTurn { revision: report.turn.revision, ended_at: at });
+        agent.last_turn = Some(LastTurn { revision: report.turn.revision, ended_at: at, verdict: report.verdict });
         if report.verdict != Verdict::Neutral {
             agent.last_failure.clone_from(&report.failure);
         }

@@ -1,0 +1,163 @@
+//! `loopx report`: a digest in Markdown.
+
+use std::fmt::{Display, Write};
+
+use clap::Args;
+use loopx_proto::{BoardCard, CardClass, Column, GetReport, GoalReport, GoalView, Liveness, Reason, Report, Time};
+
+use super::values;
+use crate::{
+    context::{Context, Exit},
+    render::{self, count},
+    terminal::clipped,
+};
+
+#[derive(Args)]
+#[command(after_help = "Without -g it covers each goal that is open, or in which something has happened since.")]
+pub(crate) struct ReportArgs {
+    /// A duration ago, or a time
+    #[arg(long, value_name = "WHEN", default_value = "24h", value_parser = values::past_moment)]
+    since: Time,
+    /// List at most this many finished cards for each goal [default: 20]
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+}
+
+impl ReportArgs {
+    pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
+        cx.show(&GetReport { goal: cx.named_goal()?, since: self.since, limit: self.limit }, markdown).await
+    }
+}
+
+/// Someone's text on one line, in which nothing is markup, a mention or a link that a renderer would make.
+fn text(text: impl Display, width: usize) -> String {
+    let line = clipped(&text.to_string(), width);
+    let mut safe = String::with_capacity(line.len());
+    for (index, c) in line.char_indices() {
+        let links = c == ':' && line[index..].starts_with("://") || c == '.' && line[..index].ends_with("www");
+        if links || "\\`*_[]<>&|~#@$".contains(c) {
+            safe.push('\\');
+        }
+        safe.push(c);
+    }
+    safe
+}
+
+/// A fence that is longer than any run of backticks within.
+fn code(text: &str) -> String {
+    let line = clipped(text, 100);
+    let longest = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{pad}{line}{pad}{fence}")
+}
+
+fn markdown(report: &Report) -> String {
+    let local =
+        |time: Time| time.timestamp().to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z");
+    let mut out = format!("# LoopX, {} to {}\n", local(report.since), local(report.now));
+    if report.goals.is_empty() {
+        return out + "\nNo goal is open, and nothing has happened.";
+    }
+    let needs: Vec<_> = report.goals.iter().flat_map(|report| needs_you(&report.goal)).collect();
+    out += "\n## Needs you\n\n";
+    out += &if needs.is_empty() { "Nothing.\n".to_owned() } else { list(needs) };
+    for goal in &report.goals {
+        section(&mut out, goal).expect("a string takes any text");
+    }
+    out
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().map(|item| format!("- {item}\n")).collect()
+}
+
+fn needs_you(goal: &GoalView) -> Vec<String> {
+    let name = &goal.goal;
+    let questions = goal.needs_owner.iter().map(|card| {
+        let answer = if card.class == CardClass::UserGate { "gate approve" } else { "todo close" };
+        (format!("{}: {}", card.id, text(&card.text, 300)), format!("{answer} {}", card.id))
+    });
+    let more = goal.questions - goal.needs_owner.len() as u64;
+    let proposals = goal.proposals.iter().map(|proposal| {
+        (
+            text(format!("{} proposes to {}", proposal.agent, proposal.action), 300),
+            format!("peer apply {}", proposal.id),
+        )
+    });
+    let stuck = goal.agents.iter().filter_map(|agent| match agent.decision.reason {
+        Reason::CapabilityMissing => Some(format!("{}: {}", agent.agent, render::verdict(&agent.decision))),
+        _ => (agent.decision.automation_liveness.state == Liveness::Quiet)
+            .then(|| format!("the automation of {} sends no heartbeat", agent.agent)),
+    });
+    let faults = goal.fault.iter().cloned().chain(stuck.take(3)).map(|fault| (text(fault, 300), "explain".to_owned()));
+    let needs = faults.chain(questions).chain((more > 0).then(|| (format!("and {more} more"), "gate list".to_owned())));
+    let line = |(what, command)| format!("**{}** {what} (`loopx {command} -g {name}`)", text(name, 64));
+    needs.chain(proposals).map(line).collect()
+}
+
+fn section(out: &mut String, GoalReport { goal, done, spent, waiting }: &GoalReport) -> std::fmt::Result {
+    writeln!(out, "\n## {} ({})\n\nObjective: {}", text(&goal.goal, 64), goal.status, text(&goal.objective, 200))?;
+    write!(out, "\n**Spent:** {}", render::spent(&spent.all))?;
+    if spent.fruitless.turns > 0 {
+        let fruitless = &spent.fruitless;
+        write!(out, "; {} and {} were fruitless", count(fruitless.turns, "turn"), count(fruitless.tokens, "token"))?;
+    }
+    writeln!(out, ". The budget is {}.", render::budget(&goal.budget))?;
+    column(out, "Done", done, |BoardCard { card, .. }| {
+        let closing = &card.closing;
+        let how = match (closing.verified, closing.decision) {
+            (Some(true), _) => Some("check passed".to_owned()),
+            (Some(false), _) => Some("no check".to_owned()),
+            (None, decision) => decision.map(|_| "approved".to_owned()),
+        };
+        let evidence = closing.evidence.iter().take(5).map(|reference| code(reference));
+        let backing = Some(render::joined(how.into_iter().chain(evidence))).filter(|backing| !backing.is_empty());
+        let said = closing.choice.iter().chain(&closing.reason).map(|said| format!(": {}", text(said, 200)));
+        backing.map(|backing| format!(" ({backing})")).into_iter().chain(said).collect()
+    })?;
+    column(out, "Waiting", waiting, |card| format!(": {}", text(card.held_by.join("; "), 200)))?;
+    if let Some(gap) = &goal.acceptance_gap {
+        writeln!(out, "\n**Not closed:** {}", text(&gap.message, 300))?;
+    }
+    let live = goal.agents.iter().filter(|agent| agent.decision.route != loopx_proto::Route::Stop);
+    let agents = list(live.take(10).map(|agent| format!("Agent {}", text(render::agent_line(agent), 200))));
+    if !agents.is_empty() {
+        write!(out, "\n**Now:** {} open.\n\n{agents}", count(goal.cards.open, "card"))?;
+    }
+    Ok(())
+}
+
+fn column(out: &mut String, title: &str, column: &Column, rest: impl Fn(&BoardCard) -> String) -> std::fmt::Result {
+    if column.total == 0 {
+        return if title == "Done" { writeln!(out, "\n**Done:** nothing.") } else { Ok(()) };
+    }
+    let items =
+        column.items.iter().map(|item| format!("{} {}{}", item.card.id, text(&item.card.text, 120), rest(item)));
+    let more = Some(column.total - column.items.len() as u64).filter(|&more| more > 0);
+    let more = more.map(|more| format!("and {}", count(more, "more card")));
+    write!(out, "\n**{title}:** {}.\n\n{}", count(column.total, "card"), list(items.chain(more)))
+}
+
+#[cfg(test)]
+mod tests {
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+    use super::*;
+
+    #[test]
+    fn no_text_becomes_markup() {
+        for hostile in ["<img src=x> ![a](http://b) <http://c>", "**a** _b_ ~~c~~ `d` $e$ &amp; \\", "``x`` ` [^1] | #"]
+        {
+            let line = format!("t1 {} {}", text(hostile, 200), code(hostile));
+            let mut shown = String::new();
+            for event in Parser::new_ext(&line, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
+                match event {
+                    Event::Text(part) | Event::Code(part) => shown += &part,
+                    Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph) => {}
+                    markup => panic!("{markup:?} in {line}"),
+                }
+            }
+            assert_eq!(shown, format!("t1 {hostile} {hostile}"));
+        }
+    }
+}

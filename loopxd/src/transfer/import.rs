@@ -1,0 +1,110 @@
+//! `import`: the source is read once to see what it holds, and once more to write what is new.
+
+use std::collections::BTreeSet;
+
+use futures_util::stream;
+use loopx_kernel::{Kernel, Outside};
+use loopx_proto::{Dur, ErrorCode, Import, Imported, ImportedGoal, Refusal};
+
+use super::{
+    Result, absolute,
+    file::Reader,
+    graft::{Sourced, Survey, graft},
+    unusable,
+};
+use crate::{
+    engine::Handle,
+    python,
+    store::{Entry, SHARED_STREAM, Store},
+};
+
+const COMMANDS_SHOWN: usize = 100;
+
+pub(crate) async fn import(engine: Handle, store: Store, params: Import) -> Result<Imported> {
+    let (path, only) = (absolute(&params.path)?, params.goal.as_ref());
+    let now = engine.look(|state| Ok(state.now.time)).await?;
+    let converted = match (python::is_project(path), &params.runtime_root) {
+        (true, root) => Some(python::read(path, root.as_deref().map(absolute).transpose()?, only, now).await?),
+        (false, None) => None,
+        (false, Some(_)) => return Err(unusable(path, "only a project of the Python LoopX has a runtime root")),
+    };
+    let source = || {
+        let entries: Box<dyn Iterator<Item = Result<Sourced>>> =
+            match &converted {
+                Some(project) => Box::new(project.goals.iter().flat_map(|goal| {
+                    goal.records.iter().map(|record| Ok((Entry::of(goal.goal.as_str(), record), None)))
+                })),
+                None => Box::new(Reader::open(path)?),
+            };
+        Result::Ok(stream::iter(entries))
+    };
+
+    let mut survey = Survey::of(source()?, now).await?;
+    survey.0.retain(|stream, _| only.is_none_or(|goal| goal.as_str() == stream));
+    if let Some(goal) = only.filter(|_| !survey.0.values().any(|it| it.replay.goal().is_some_and(|goal| goal.exists())))
+    {
+        return Err(Refusal::new(ErrorCode::NotFound, format!("{} has no goal {goal}", path.display()))
+            .hint("Without -g, --dry-run lists its goals."));
+    }
+    let left_out = converted.iter().flat_map(|project| project.left_out.clone()).collect();
+    let (mut imported, mut wanted) = (Imported { goals: Vec::new(), events: 0, left_out }, BTreeSet::new());
+    for (name, stream) in survey.0 {
+        let is_new = match stream.replay.goal() {
+            Some(goal) => {
+                let id = goal.id().clone();
+                let here = engine.look(move |state| {
+                    Ok(state.kernel.stream(&id).map(|here| (here.exists(), here.origin().map(str::to_owned))))
+                });
+                let here = here.await?;
+                // A deleted goal's one record is worth having only where its name is not known at all.
+                if !goal.exists() {
+                    here.is_none()
+                } else {
+                    let already_here = match here {
+                        Some((true, origin)) if converted.is_some() && origin.as_deref() == goal.origin() => true,
+                        Some((true, _)) if store.holds(&stream.last).await? => true,
+                        Some((true, _)) => return Err(name_taken(&name)),
+                        _ => false,
+                    };
+                    let project_present = std::path::Path::new(&goal.project().directory).is_dir();
+                    let theirs = converted.iter().flat_map(|project| &project.goals).find(|it| it.goal == *goal.id());
+                    imported.goals.push(ImportedGoal {
+                        summary: Kernel::default()
+                            .view(goal, Outside { now, skew: Dur::ZERO, project_present })
+                            .summary(),
+                        already_here,
+                        commands: goal.commands_to_run(COMMANDS_SHOWN),
+                        left_out: theirs.map(|theirs| theirs.left_out.clone()).unwrap_or_default(),
+                    });
+                    !already_here
+                }
+            }
+            None if store.last_revision(&name).await? == 0 => true,
+            None => {
+                if name == SHARED_STREAM && !store.holds(&stream.last).await? {
+                    imported.left_out.push("the daemon-wide budget and holds: this daemon has its own".to_owned());
+                }
+                false
+            }
+        };
+        if is_new {
+            imported.events += stream.events;
+            wanted.insert(name);
+        }
+    }
+
+    if !params.dry_run && !wanted.is_empty() {
+        let mut hold = engine.hold().await?;
+        if let Some((goal, _)) = hold.goals.iter().find(|(goal, here)| here.exists && wanted.contains(goal.as_str())) {
+            return Err(name_taken(goal.as_str()));
+        }
+        graft(&store, &mut hold, &wanted, source()?).await?;
+        hold.rewritten.env = params.env;
+    }
+    Ok(imported)
+}
+
+fn name_taken(goal: &str) -> Refusal {
+    Refusal::new(ErrorCode::AlreadyExists, format!("there is already a goal {goal}, with another history"))
+        .hint(format!("Nothing was changed. Import the others with -g, or first run `loopx goal delete -g {goal}`."))
+}

@@ -1,0 +1,1 @@
+//! Importing a project of the Python LoopX.

@@ -1,0 +1,1 @@
+//! The service, and handing over to a new daemon.
