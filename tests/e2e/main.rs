@@ -18,6 +18,7 @@ mod shell;
 #[path = "../support/mod.rs"]
 mod support;
 mod time;
+mod transfer;
 mod worktrees;
 
 use shell::{assert_has, run};

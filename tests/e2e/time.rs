@@ -190,7 +190,7 @@ fn backups_rotate_and_a_daemon_starts_from_one() {
     let names = eventually("a backup", || {
         let mut names: Vec<_> = fs::read_dir(&directory).ok()?.map(|entry| entry.unwrap().file_name()).collect();
         names.sort();
-        (names[0] != old[0]).then_some(names)
+        (!names.contains(&old[0].into())).then_some(names)
     });
     assert_eq!((names.len(), &names[0], &names[2]), (3, &old[1].into(), &old[2].into()));
 

@@ -263,7 +263,7 @@ impl Run {
             };
             self.seen.extend((!passes).then(|| "rejected".to_owned()));
             let finding = if passes { Finding::Passed(None) } else { failed_check(CheckStatus::Failed, "no") };
-            self.world.verified(&self.goal, job, finding).await;
+            self.world.verified(&self.goal, job, finding, "").await;
         }
     }
 

@@ -171,3 +171,19 @@ fn records_of_format_1_are_read_and_written_unchanged() {
         assert_eq!(written, serde_json::from_str::<Value>(line).unwrap());
     }
 }
+
+#[tokio::test]
+async fn a_store_of_the_first_schema_opens_whole() {
+    let mut world = World::of(include_str!("../../tests/stores/1.sql")).await;
+    let mut call = async |method, params| world.call(Actor::Owner, method, params).await;
+    assert_eq!(call("verifyStore", json!({})).await["faults"], json!([]));
+    assert_eq!(call("listTodos", json!({"goal": "g"})).await["total"], 4);
+    assert_eq!(call("getDaemon", json!({})).await["budget"]["turns"], 100);
+    let turns = call("listTurns", json!({"goal": "g", "agent": "a1", "todo": "t1"})).await;
+    assert_eq!(turns["items"][0]["evidence"], json!(["test:parser"]));
+    let usage = call("getUsage", json!({"goal": "g", "since": "2020-01-01T00:00:00Z"})).await;
+    assert_eq!(
+        (&usage["total"]["progress"]["tokens"], &usage["total"]["fruitless"]["tokens"]),
+        (&json!(700), &json!(50))
+    );
+}

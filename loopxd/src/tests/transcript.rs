@@ -23,6 +23,7 @@ macro_rules! transcripts {
 
 transcripts!(
     authority,
+    board,
     brakes,
     budgets,
     cards,
@@ -122,7 +123,7 @@ impl Script {
                     (_, path) => Finding::Tampered(vec![path.to_owned()]),
                 };
                 let ran = json!({"ran": job.checks});
-                world.verified(goal, job, finding).await;
+                world.verified(goal, job, finding, word(rest).1).await;
                 return ran;
             }
             "probe" => {

@@ -10,6 +10,7 @@ use figment::Figment;
 use loopx_kernel::{Finding, Goal, Job, Probe, Probed, Shared, Stream, Verification, Verified};
 use loopx_proto::{Actor, CheckResult, CheckStatus, Dur, GoalId, Home, Time};
 use serde_json::{Value, json};
+use sqlx::{ConnectOptions, sqlite::SqliteConnectOptions};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream},
     task::JoinHandle,
@@ -105,7 +106,18 @@ impl Daemon {
 
 impl World {
     pub(super) async fn new() -> Self {
+        Self::within(tempfile::tempdir().unwrap()).await
+    }
+
+    /// On a store that an earlier version wrote, given as SQL.
+    pub(super) async fn of(dump: &'static str) -> Self {
         let directory = tempfile::tempdir().unwrap();
+        let options = SqliteConnectOptions::new().filename(directory.path().join("loopx.db")).create_if_missing(true);
+        sqlx::raw_sql(dump).execute(&mut options.connect().await.unwrap()).await.unwrap();
+        Self::within(directory).await
+    }
+
+    async fn within(directory: tempfile::TempDir) -> Self {
         std::fs::create_dir(directory.path().join("project")).unwrap();
         let clocks = Arc::new(Mutex::new(Reading { wall: START.since(Time(0)).into(), monotonic: Duration::ZERO }));
         Self { daemon: Daemon::start(&directory, clocks.clone()).await, directory, clocks }
@@ -165,10 +177,10 @@ impl World {
         jobs.filter_map(|job| if let Job::Probe(job) = job { Some(job) } else { None }).collect()
     }
 
-    pub(super) async fn verified(&self, goal: &GoalId, job: Verification, finding: Finding) {
+    pub(super) async fn verified(&self, goal: &GoalId, job: Verification, finding: Finding, output: &str) {
         self.daemon
             .engine
-            .write(Verified { goal: goal.clone(), job, finding, output: String::new() }, Actor::Daemon)
+            .write(Verified { goal: goal.clone(), job, finding, output: output.to_owned() }, Actor::Daemon)
             .await
             .unwrap();
     }

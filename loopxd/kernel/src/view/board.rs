@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use loopx_proto::{Board, BoardCard, Card, CardId, Column, Dur, Key, Period, Standing, Time, UsageSeries};
+use loopx_proto::{Board, BoardCard, Card, CardId, Column, Dur, Hold, Key, Period, Standing, Time, UsageSeries};
 
 use crate::{View, state::Shelf, text::shorten};
 
@@ -41,8 +41,15 @@ impl View<'_> {
         let total = untaken.total + shelves(&STUCK).chain(shelves(&PATIENT)).map(BTreeSet::len).sum::<usize>();
         let mut waiting = self.column(ids.take(limit), total);
         for item in &mut waiting.items {
-            let holds = self.explain_card(item.card.id).map(|explanation| explanation.items).unwrap_or_default();
-            item.held_by = holds.into_iter().take(3).map(|hold| hold.rule).collect();
+            let id = item.card.id;
+            let mut holds = self.explain_card(id).map(|explanation| explanation.items).unwrap_or_default();
+            // If the card itself is free, the agents that could take it say why they do not.
+            if holds.iter().any(|hold| hold.row.is_some()) {
+                holds.retain(|hold| hold.row.is_some());
+            }
+            let words =
+                |hold: Hold| if hold.row.is_some() { format!("{}: {}", hold.subject, hold.rule) } else { hold.rule };
+            item.held_by = holds.into_iter().take(3).map(words).collect();
         }
         let running = goal.shelf(Shelf::Standing(Standing::Leased));
         Board {
