@@ -37,8 +37,8 @@ mod view;
 
 pub use agenda::{Agenda, Job, Place, Probe, Subject, Verification};
 pub use commands::{
-    Admit, Amend, Answer, Charge, Create, Finding, HostFailure, HostFault, Interrupt, Landed, Merge, Probed, Register,
-    Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
+    Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, Finding, HostFailure, HostFault,
+    Interrupt, Landed, Merge, Probed, Register, Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
 pub use kernel::{Executed, Kernel, Outside, View};

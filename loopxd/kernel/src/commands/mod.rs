@@ -9,6 +9,7 @@ macro_rules! goal_is {
     };
 }
 
+mod adopt;
 mod agent;
 mod conversation;
 mod gate;
@@ -23,6 +24,7 @@ mod turn;
 mod verify;
 mod worktree;
 
+pub use adopt::{Adopt, AdoptCard, AdoptClosing, AdoptedCard};
 pub use agent::Register;
 pub use gate::Answer;
 pub use goal::{Amend, Create, Restart, Tick};
