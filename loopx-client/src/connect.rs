@@ -3,7 +3,6 @@
 use std::{
     env, fs,
     io::{self, ErrorKind, Read, Seek},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::PathBuf,
     process::Stdio,
     time::Duration,
@@ -55,14 +54,15 @@ impl Options {
 
     /// The `loopxd` beside this program, or else the one on `PATH`.
     pub fn daemon_program() -> PathBuf {
-        let beside = env::current_exe().map(|program| program.with_file_name("loopxd"));
+        let beside =
+            env::current_exe().map(|program| program.with_file_name(format!("loopxd{}", env::consts::EXE_SUFFIX)));
         beside.ok().filter(|daemon| daemon.is_file()).unwrap_or_else(|| "loopxd".into())
     }
 
     pub(crate) async fn connect(&self, resuming: bool) -> Result<Connection> {
-        // A daemon that crashed leaves its socket behind. One that was told to stop does not, and a waiting client
+        // A daemon that crashed leaves its endpoint behind. One that was told to stop does not, and a waiting client
         // must not undo that.
-        let stopped = || !self.socket_path().is_ok_and(|socket| socket.exists());
+        let stopped = || !self.home.endpoint().exists();
         match (self.greet().await, self.daemon.as_ref().filter(|_| !(resuming && stopped()))) {
             // Codex's sandbox says this of itself. A daemon started in it could serve nobody.
             (Err(Error::NotRunning), _) if env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_some() => {
@@ -103,10 +103,10 @@ impl Options {
         let path = self.socket_path().map_err(|cause| failed(self.home.endpoint(), cause))?;
         let dialled = async {
             let stream = Stream::connect(path.as_path().to_fs_name::<GenericFilePath>()?).await?;
-            Ok((stream.peer_creds()?.euid(), stream))
+            Ok((stream.peer_creds()?, stream))
         };
         match dialled.await {
-            Ok((user, stream)) if user == Some(nix::unistd::geteuid().as_raw()) => Ok(stream),
+            Ok((peer, stream)) if loopx_os::is_same_user(&peer) => Ok(stream),
             // The key must not go to whoever has taken over a stale path.
             Ok(_) => Err(Error::ForeignSocket(path)),
             Err(cause) => Err(failed(path, cause)),
@@ -140,13 +140,15 @@ impl Options {
     }
 
     fn open_log(&self) -> io::Result<fs::File> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(self.home.path())?;
-        fs::OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(self.home.log())
+        loopx_os::create_private_directory(self.home.path())?;
+        loopx_os::private_file().read(true).append(true).open(self.home.log())
     }
 
     fn spawn(&self, daemon: &PathBuf, log: &fs::File) -> Result<Child> {
-        let mut command = Command::new(daemon);
-        command.arg("--detach").current_dir("/").env("LOOPX_HOME", self.home.path()).env_remove("LOOPX_SOCKET");
+        let mut command = loopx_os::program::command(daemon, &[""; 0], None);
+        loopx_os::detach(&mut command);
+        let mut command = Command::from(command);
+        command.env("LOOPX_HOME", self.home.path()).env_remove("LOOPX_SOCKET");
         command.envs(self.socket.iter().map(|socket| ("LOOPX_SOCKET", socket)));
         let spawned =
             log.try_clone().and_then(|log| command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn());

@@ -86,7 +86,9 @@ pub(crate) fn defaults() -> Figment {
 
 pub(crate) fn load(home: &Home, flags: &[String]) -> anyhow::Result<Config> {
     let user = dirs::config_dir().map(|directory| directory.join("loopx/config.toml"));
-    let files = [Some("/etc/loopx/config.toml".into()), user, Some(home.path().join("config.toml"))];
+    // On Windows any user could create that directory.
+    let system = cfg!(unix).then(|| "/etc/loopx/config.toml".into());
+    let files = [system, user, Some(home.path().join("config.toml"))];
     let mut layers = files.into_iter().flatten().fold(defaults(), |layers, file| layers.merge(Toml::file(file)));
     // Every setting is in a section. LOOPX_HOME and its like are not settings.
     layers = layers.merge(Env::prefixed("LOOPX_").filter(|key| key.as_str().contains("__")).split("__"));

@@ -1,10 +1,9 @@
 //! The daemon's life: take the home, start each part, serve until told to stop, and stop them in order.
 
-use std::{fs, os::unix::fs::DirBuilderExt, sync::Arc};
+use std::{fs, sync::Arc};
 
 use anyhow::Context;
 use loopx_proto::{Home, VERSION};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -25,7 +24,7 @@ pub(crate) struct AlreadyRunning(String);
 
 pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
     let _lock = lock(&home)?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let signalled = process::stop_signal()?;
     process::raise_file_limit();
     let owner_key = owner_key(&home).context("cannot keep the owner's key")?;
     // Clients that connect while the log is being read wait in the socket's backlog.
@@ -48,7 +47,7 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
         store,
         runner,
         owner_key,
-        home,
+        home: home.clone(),
         socket: socket.clone(),
         started_at: jiff::Timestamp::now().into(),
         stop: stop.clone(),
@@ -58,10 +57,11 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
     tokio::select! {
         () = socket::accept_forever(listener, Arc::new(Server::new(service))) => {}
         () = stop.cancelled() => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = signalled => {}
     }
     tracing::info!("stopping");
+    // Its absence tells a client that was cut off that this was no crash, and is not to be undone.
+    let _ = fs::remove_file(home.endpoint());
     stop.cancel();
     notifier.abort();
     scheduler.shutdown().await?;
@@ -73,10 +73,7 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
 /// The lock lasts as long as the file is open, so a killed daemon leaves none behind.
 fn lock(home: &Home) -> anyhow::Result<fs::File> {
     let name = home.path().display().to_string();
-    let file = fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(home.path())
+    let file = loopx_os::create_private_directory(home.path())
         .and_then(|()| private::open(&home.path().join("loopxd.lock")))
         .with_context(|| format!("cannot use {name} as LOOPX_HOME"))?;
     match file.try_lock() {

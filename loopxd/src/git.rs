@@ -8,9 +8,8 @@ use tokio::{io::AsyncWriteExt, process::Command};
 /// An error is a sentence for the owner.
 pub(crate) type Result<T> = std::result::Result<T, String>;
 
-/// The daemon is not sandboxed, and a hook may be a file that an agent wrote. Signing might wait for a passphrase.
-const SETTINGS: [&str; 6] = [
-    "core.hooksPath=/dev/null",
+/// The daemon is not sandboxed, so git is to run nothing that an agent may have written, nor wait for a passphrase.
+const SETTINGS: [&str; 5] = [
     "core.fsmonitor=false",
     "commit.gpgSign=false",
     "maintenance.auto=false",
@@ -45,10 +44,10 @@ impl Git<'_> {
     }
 
     pub(crate) async fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Option<Vec<u8>>> {
-        let mut git = Command::new(crate::process::locate("git", self.env).ok_or("git is not on the goal's PATH")?);
-        if let Some(env) = self.env {
-            git.env_clear().envs(env);
-        }
+        let program = crate::process::locate("git", self.env).ok_or("git is not on the goal's PATH")?;
+        // No hook can be beneath a file. On Windows anyone could make `/dev/null` a directory.
+        let no_hooks = format!("core.hooksPath={}", program.display());
+        let mut git = Command::from(loopx_os::program::command(program, &["-c", &no_hooks], self.env));
         // A goal that was started from a git hook has these, and they would point at the owner's own checkout.
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_AUTHOR_DATE"] {
             git.env_remove(name);

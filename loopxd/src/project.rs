@@ -29,7 +29,7 @@ impl Place {
         if !Path::new(path).is_absolute() {
             return Err(refuse(&"not an absolute path"));
         }
-        let directory = fs::canonicalize(path).map_err(|error| refuse(&error))?;
+        let directory = loopx_os::canonicalize(path).map_err(|error| refuse(&error))?;
         if !directory.is_dir() || directory.to_str().is_none() {
             return Err(refuse(&"not a directory with a UTF-8 name"));
         }
@@ -85,7 +85,7 @@ pub(crate) fn git_directory(top: &Path) -> Option<PathBuf> {
 fn repository(top: &Path) -> Option<PathBuf> {
     let own = git_directory(top)?;
     let common = fs::read_to_string(own.join("commondir")).unwrap_or_default();
-    fs::canonicalize(own.join(common.trim())).ok()
+    loopx_os::canonicalize(own.join(common.trim())).ok()
 }
 
 fn text(path: &Path) -> String {

@@ -76,8 +76,10 @@ fn walk(directory: &Path, globs: &[String]) -> Result<Manifest, Refusal> {
             if entry.file_type().is_dir() || !include.is_match(&path) {
                 continue;
             }
+            // With slashes, as git gives it.
+            let name = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             match digest(entry.path()) {
-                Ok(digest) => drop(files.insert(path.to_string_lossy().into_owned(), digest)),
+                Ok(digest) => drop(files.insert(name, digest)),
                 Err(error) if is_absent(&error) => {}
                 Err(error) => return Err(Refusal::invalid(format!("protected: {}: {error}", path.display()))),
             }

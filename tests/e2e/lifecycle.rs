@@ -55,10 +55,10 @@ fn no_acknowledged_write_is_lost_to_kill_9() {
 fn sigterm_stops_the_daemon_cleanly_and_keeps_leases() {
     let mut sandbox = running();
     let turn = sandbox.goal("g", json!({})).ok("claim", json!({"goal": "g", "agent": "a1"}))["turn"].take();
-    let mut daemon = sandbox.daemon.take().unwrap();
+    let (mut daemon, socket) = (sandbox.daemon.take().unwrap(), sandbox.socket().unwrap());
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(daemon.id().cast_signed()), nix::sys::signal::SIGTERM).unwrap();
     assert!(daemon.wait().unwrap().success());
-    assert!(!sandbox.socket().unwrap().exists());
+    assert!(!socket.exists());
     assert_eq!(sandbox.json(&["turn", "show"])["turn"], turn);
 }
 

@@ -5,8 +5,9 @@ use std::{env, path::Path, str::FromStr};
 use anyhow::Context as _;
 use clap::{Args, ValueEnum};
 use loopx_client::{Client, Options};
+pub(crate) use loopx_os::shell;
 use loopx_proto::{
-    AgentId, Argv, Decision, Env, GetGoal, GoalId, GoalStatus, GoalSummary, ListGoals, Method, ROLE_VARIABLE, Route,
+    AgentId, Decision, Env, GetGoal, GoalId, GoalStatus, GoalSummary, ListGoals, Method, ROLE_VARIABLE, Route,
 };
 
 use crate::{render::joined, terminal};
@@ -209,12 +210,4 @@ pub(crate) fn variable<T: FromStr<Err = loopx_proto::Expected>>(name: &str) -> a
 pub(crate) fn absolute(path: &Path) -> anyhow::Result<String> {
     let absolute = std::path::absolute(path).with_context(|| format!("cannot resolve {}", path.display()))?;
     absolute.into_os_string().into_string().map_err(|path| anyhow::anyhow!("{} is not a UTF-8 path", path.display()))
-}
-
-/// A command line that the owner typed goes to their own shell, as it would have at the prompt.
-pub(crate) fn shell(line: String) -> Argv {
-    let shell = env::var("SHELL")
-        .ok()
-        .filter(|shell| !shell.is_empty() && !shell.ends_with("/nologin") && !shell.ends_with("/false"));
-    vec![shell.unwrap_or_else(|| "/bin/sh".to_owned()), "-c".to_owned(), line]
 }

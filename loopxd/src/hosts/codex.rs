@@ -79,7 +79,8 @@ impl Client for Codex {
     /// A turn that fails or is stopped prints no usage, but its thread's rollout file has it.
     fn recover_totals(&self, thread: &str, env: Option<&Env>) -> Option<Totals> {
         let variable = |name| process::variable(name, env).map(PathBuf::from);
-        let sessions = variable("CODEX_HOME").or_else(|| Some(variable("HOME")?.join(".codex")))?.join("sessions");
+        let user = variable(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+        let sessions = variable("CODEX_HOME").or_else(|| Some(user?.join(".codex")))?.join("sessions");
         let name = format!("-{thread}.jsonl");
         let mut newest_first =
             WalkDir::new(sessions).sort_by(|one, other| other.file_name().cmp(one.file_name())).into_iter().flatten();

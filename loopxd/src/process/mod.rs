@@ -1,39 +1,28 @@
-//! Child processes. Each runs under a guard, which sees to it that neither it nor anything it starts outlives it.
+//! Child processes, of which neither one nor anything that it starts outlives its job or the daemon.
 
-mod ancestry;
-mod guard;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 
 use std::{
     collections::VecDeque,
     fmt, io,
-    os::fd::OwnedFd,
-    path::PathBuf,
-    process::Stdio,
-    sync::atomic::{AtomicUsize, Ordering},
+    path::Path,
+    process::{Command, Stdio},
     time::Duration,
 };
 
-pub(crate) use ancestry::started_by_daemon;
-use guard::{GUARD_NAME, Order, Report};
-pub(crate) use guard::{guard, is_guard};
+pub(crate) use loopx_os::program::{is_executable, locate, on_path, variable};
 use loopx_proto::{Argv, Dur, Env};
-use nix::{
-    sys::{
-        resource::{Resource, getrlimit, setrlimit},
-        signal::{Signal, killpg},
-    },
-    unistd::Pid,
-};
+use system::Child;
+pub(crate) use system::{detach, raise_file_limit, serve_as_guard, started_by_daemon, stop_signal};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::UnixStream,
+    io::{AsyncRead, AsyncReadExt},
     sync::Notify,
 };
 
-/// How long output is still read after the guard has reported the end.
+/// How long output is still read after the child has ended.
 const DRAIN: Duration = Duration::from_secs(1);
-
-static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Spec {
@@ -48,6 +37,26 @@ pub(crate) struct Spec {
     pub(crate) merge_output: bool,
     /// Ask it to stop with SIGINT instead of SIGTERM. A coding client then still says what it has used.
     pub(crate) interrupts: bool,
+}
+
+impl Spec {
+    fn command(&self) -> io::Result<Command> {
+        let (program, arguments) = self.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+        let directory = Path::new(&self.directory);
+        if !directory.is_dir() {
+            return Err(io::Error::other(format!("the directory {} is gone", self.directory)));
+        }
+        // Windows would look for `./check` in the parent's directory.
+        let is_path = cfg!(windows) && program.contains(std::path::is_separator);
+        let program = if is_path { directory.join(program) } else { program.into() };
+        let mut command = loopx_os::program::command(program, arguments, self.env.as_ref());
+        command.current_dir(directory).envs(&self.variables).env("PWD", directory).stdin(Stdio::piped());
+        Ok(command)
+    }
+
+    fn cannot_start(&self, cause: &io::Error) -> io::Error {
+        io::Error::other(format!("{}: {cause}", self.argv[0]))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -109,30 +118,17 @@ pub(crate) async fn run(spec: &Spec, limits: Limits, stop: impl Future<Output = 
 }
 
 pub(crate) async fn run_with(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>, tap: &Tap<'_>) -> Ran {
-    let _counted = Counted::new();
     supervise(spec, limits, stop, tap).await.unwrap_or_else(Ran::cannot_start)
 }
 
 async fn supervise(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>, tap: &Tap<'_>) -> io::Result<Ran> {
-    // The guard's stdin is its lifeline: when our end closes, for whatever reason, it kills the child.
-    let (lifeline, far_end) = std::os::unix::net::UnixStream::pair()?;
-    lifeline.set_nonblocking(true)?;
-    let (reports, mut orders) = UnixStream::from_std(lifeline)?.into_split();
-    let mut guard = tokio::process::Command::new(own_executable()?)
-        .arg0(GUARD_NAME)
-        .process_group(0)
-        .stdin(OwnedFd::from(far_end))
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    orders.write_all(&guard::line(spec)).await?;
-
+    let mut child = Child::start(spec).await?;
+    let (out, err) = child.output();
     let flooded = Notify::new();
     let (mut stdout, mut stderr) = (Tail::new(limits.keep), Tail::new(loopx_proto::limits::OUTPUT_TAIL));
     let mut cut_short = None;
     let end = {
         let mut output = std::pin::pin!(futures_util::future::maybe_done(async {
-            let (out, err) = (guard.stdout.take(), guard.stderr.take());
             tokio::join!(
                 stdout.fill(out, limits.flood, &flooded, |bytes| tap(Stream::Out, bytes)),
                 stderr.fill(err, limits.flood, &flooded, |bytes| tap(Stream::Err, bytes))
@@ -144,40 +140,16 @@ async fn supervise(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>, 
                 () = flooded.notified() => End::Flooded(limits.flood),
                 () = stop => End::Stopped,
             });
-            let _ = orders.write_all(&guard::line(&Order::Terminate)).await;
         };
         let end = tokio::select! {
-            end = hear_end(reports) => end,
-            never = async { tokio::join!(enforce, output.as_mut(), std::future::pending()).2 } => never,
+            end = child.end(enforce) => end?,
+            never = async { tokio::join!(output.as_mut(), std::future::pending()).1 } => never,
         };
         let _ = tokio::time::timeout(DRAIN, output).await;
         end
     };
-    guard.wait().await?;
     let overflowed = (stdout.total > limits.flood).then_some(End::Flooded(limits.flood));
     Ok(Ran { end: cut_short.or(overflowed).unwrap_or(end), stdout: stdout.text(), stderr: stderr.text() })
-}
-
-async fn hear_end(reports: impl AsyncRead + Unpin) -> End {
-    let mut lines = BufReader::new(reports).lines();
-    let mut group = None;
-    while let Ok(Some(line)) = lines.next_line().await {
-        match serde_json::from_str(&line) {
-            Ok(Report::Started(pid)) => group = Some(Pid::from_raw(pid)),
-            Ok(Report::Ended(end)) => return end,
-            Err(_) => break,
-        }
-    }
-    // The guard itself was killed, so its work falls to us.
-    if let Some(group) = group {
-        let _ = killpg(group, Signal::SIGKILL);
-    }
-    End::Signalled(Signal::SIGKILL as i32)
-}
-
-/// On Linux this still works after an upgrade has replaced the file.
-fn own_executable() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
 /// The end of a stream of any length.
@@ -215,59 +187,4 @@ impl Tail {
     fn text(mut self) -> String {
         String::from_utf8_lossy(self.bytes.make_contiguous()).into_owned()
     }
-}
-
-struct Counted;
-
-impl Counted {
-    fn new() -> Self {
-        RUNNING.fetch_add(1, Ordering::Relaxed);
-        Self
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        RUNNING.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
-/// Leaves the session of the client that started the daemon, and lets go of the pipes and locks that it passed on.
-pub(crate) fn detach() -> io::Result<()> {
-    nix::unistd::setsid()?;
-    let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let open: Vec<i32> = open.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
-        let _ = nix::unistd::close(descriptor);
-    }
-    Ok(())
-}
-
-/// The usual soft limit of 1,024 is less than the connections that the daemon serves.
-pub(crate) fn raise_file_limit() {
-    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(10_240)), hard);
-    }
-}
-
-pub(crate) fn is_executable(path: &std::path::Path) -> bool {
-    path.is_file() && nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok()
-}
-
-/// Whether a child with this environment, or else the daemon's, would find a program.
-pub(crate) fn on_path(program: &str, env: Option<&Env>) -> bool {
-    locate(program, env).is_some()
-}
-
-/// A relative entry of `PATH` is skipped: in a workspace it could name a file that an agent wrote.
-pub(crate) fn locate(program: &str, env: Option<&Env>) -> Option<std::path::PathBuf> {
-    let path = variable("PATH", env);
-    std::env::split_paths(path.as_deref().unwrap_or("/usr/bin:/bin"))
-        .map(|directory| directory.join(program))
-        .find(|file| file.is_absolute() && is_executable(file))
-}
-
-/// A variable of this environment, or else of the daemon's.
-pub(crate) fn variable(name: &str, env: Option<&Env>) -> Option<String> {
-    env.map_or_else(|| std::env::var(name).ok(), |env| env.get(name).cloned())
 }

@@ -3,13 +3,7 @@
 //! A repository inside the worktree may have settings that an agent wrote, and git runs commands that settings name. So
 //! nothing here lets git look into one, which `git add` would do.
 
-use std::{
-    collections::HashSet,
-    ffi::OsStr,
-    fs,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
-    path::Path,
-};
+use std::{collections::HashSet, fs, path::Path};
 
 use super::{Worktree, write};
 use crate::git::{Git, Result};
@@ -53,7 +47,7 @@ impl Worktree {
             // A new repository, as scaffolders leave one, would be committed as a link to a commit that nobody has.
             let new =
                 status.split(|&byte| byte == 0).filter_map(|entry| entry.strip_prefix(b"?? ")?.strip_suffix(b"/"));
-            let nested: Vec<_> = new.map(|path| self.top.join(OsStr::from_bytes(path)).join(".git")).collect();
+            let nested: Vec<_> = new.map(|path| self.top.join(loopx_os::path_from_bytes(path)).join(".git")).collect();
             if nested.is_empty() {
                 break status;
             }
@@ -148,7 +142,7 @@ impl Worktree {
         let workspace = self.top.join(self.inner());
         let tracked = Git { directory: &workspace, ..self.git() }.run(&["ls-files", "-z"]).await?;
         let tracked: HashSet<_> = tracked.split('\0').collect();
-        let changed_at = |path: &Path| path.symlink_metadata().ok().map(|file| (file.ctime(), file.ctime_nsec()));
+        let changed_at = |path: &Path| path.symlink_metadata().ok().map(|file| loopx_os::changed_at(&file));
         let set_up = changed_at(&self.note("loopx-ready")?);
         let ignored = files.filter(|file| !tracked.contains(file.as_str())).map(|file| workspace.join(file));
         ignored.filter(|path| changed_at(path) > set_up).try_for_each(|path| remove(&path))

@@ -53,7 +53,7 @@ impl Worktree {
     /// The git directory of a checkout, if it is inside the project's own. An agent could point it elsewhere.
     fn own_git_directory(&self, top: &Path) -> Option<PathBuf> {
         let place = Place::find("project", &self.project.to_string_lossy()).ok()?;
-        let directory = project::git_directory(top)?.canonicalize().ok()?;
+        let directory = loopx_os::canonicalize(project::git_directory(top)?).ok()?;
         directory.starts_with(place.checkout()?.1).then_some(directory)
     }
 

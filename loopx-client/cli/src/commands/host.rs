@@ -1,9 +1,10 @@
 //! The flags that say how the daemon runs an agent, for `start-goal` and `agent add`.
 
-use std::{env, path::Path};
+use std::path::{Path, is_separator};
 
 use anyhow::Context as _;
 use clap::{Args, ValueEnum};
+use loopx_os::program::{is_executable, on_path};
 use loopx_proto::{AddAgent, AgentId, Argv, GoalId, Headless, Host};
 
 use crate::context::{absolute, hinted};
@@ -27,7 +28,7 @@ impl Client {
     }
 
     pub(crate) fn is_installed(self) -> bool {
-        on_path(self.name())
+        on_path(self.name(), None)
     }
 }
 
@@ -91,21 +92,12 @@ impl HostArgs {
     }
 }
 
-fn is_runnable(path: &Path) -> bool {
-    path.is_file() && nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok()
-}
-
-fn on_path(program: &str) -> bool {
-    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    env::split_paths(&path).any(|directory| is_runnable(&directory.join(program)))
-}
-
 /// A host's command runs in its workspace, so a program that was named from here gets its whole path.
 pub(super) fn command(mut argv: Argv) -> anyhow::Result<Argv> {
     let program = argv.first_mut().context("the command is empty")?;
-    if program.contains('/') && is_runnable(Path::new(program)) {
+    if program.contains(is_separator) && is_executable(Path::new(program)) {
         *program = absolute(Path::new(program))?;
-    } else if program.contains('/') || !on_path(program) {
+    } else if program.contains(is_separator) || !on_path(program, None) {
         return Err(hinted(
             format!("{program} is not a program that can be run"),
             "After `--`, give the program and each argument apart, unquoted. A script needs `chmod +x`.",

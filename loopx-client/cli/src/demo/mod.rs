@@ -43,6 +43,9 @@ impl Demo {
         if self.scripted_agent {
             return agent::take_turn().map(|()| Exit::Ok);
         }
+        for tool in ["git", "sh", "cat"] {
+            ensure!(loopx_os::program::on_path(tool, None), "the demo needs {tool} on the PATH");
+        }
         let directory =
             tempfile::Builder::new().prefix("loopx-demo-").tempdir().context("cannot make a temporary directory")?;
         tokio::select! {
@@ -135,7 +138,8 @@ impl Stage {
         ];
         let mut env: Env = fixed.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         env.extend([("HOME".to_owned(), absolute(root)?), ("LOOPX_HOME".to_owned(), absolute(&home)?)]);
-        env.extend(std::env::var("PATH").ok().map(|path| ("PATH".to_owned(), path)));
+        let inherited = |&name: &&str| Some((name.to_owned(), std::env::var(name).ok()?));
+        env.extend(loopx_os::ESSENTIAL_VARIABLES.iter().filter_map(inherited));
 
         fs::create_dir(&project)?;
         fs::write(
@@ -239,11 +243,8 @@ async fn start_daemon(env: &Env, client: &Client) -> anyhow::Result<Child> {
 
 /// In `env` if one is given, and otherwise in this process's environment.
 fn git(directory: &Path, env: Option<&Env>, arguments: &[&str]) -> anyhow::Result<String> {
-    let mut git = std::process::Command::new("git");
-    if let Some(env) = env {
-        git.env_clear().envs(env);
-    }
-    let output = git.args(arguments).current_dir(directory).output().context("the demo needs git")?;
+    let mut git = loopx_os::program::command("git", arguments, env);
+    let output = git.current_dir(directory).output().context("the demo needs git")?;
     ensure!(output.status.success(), "git {}: {}", arguments[0], String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

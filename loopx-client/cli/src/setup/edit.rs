@@ -125,7 +125,7 @@ impl Content {
 }
 
 pub(crate) fn is_our_hook(command: &str) -> bool {
-    command.replace('\'', "").ends_with("loopx hook")
+    ["loopx hook", "loopx.exe hook"].iter().any(|end| command.replace(['\'', '"'], "").ends_with(end))
 }
 
 /// Edits an object that need not exist, and leaves none behind that the edit has emptied.

@@ -137,7 +137,7 @@ impl Setup {
 
 /// Replaces a file whole, through a symlink, and with the permissions that it had.
 fn write(file: &Path, text: Option<&str>) -> io::Result<()> {
-    let target = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    let target = loopx_os::canonicalize(file).unwrap_or_else(|_| file.to_owned());
     let directory = target.parent().unwrap_or(&target);
     let Some(text) = text else {
         fs::remove_file(&target)?;

@@ -62,14 +62,9 @@ pub(super) async fn examine(client: Client, findings: &mut Findings) {
 
 /// Codex skips a hook that the user has not trusted, without a word. Only it knows how it computes that trust.
 async fn hook_trust() -> anyhow::Result<String> {
-    let mut server = Command::new("codex");
-    let mut server = server
-        .arg("app-server")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()?;
+    let mut server = Command::from(loopx_os::program::command("codex", &["app-server"], None));
+    let mut server =
+        server.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn()?;
     let (mut input, output) = server.stdin.take().zip(server.stdout.take()).context("Codex has no pipes")?;
     let greeting = json!({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "loopx", "version": loopx_proto::VERSION}}});
     let question = json!({"id": 2, "method": "hooks/list", "params": {"cwds": [absolute(Path::new("."))?]}});

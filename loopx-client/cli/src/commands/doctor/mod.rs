@@ -3,7 +3,7 @@
 mod clients;
 mod store;
 
-use std::{os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::path::Path;
 
 use clap::Args;
 use loopx_client::Options;
@@ -79,7 +79,9 @@ impl Doctor {
 }
 
 fn ask(program: &Path, flag: &str) -> Result<String, String> {
-    let output = Command::new(program).arg(flag).output().map_err(|error| format!("{}: {error}", program.display()))?;
+    let output = loopx_os::program::command(program, &[flag], None)
+        .output()
+        .map_err(|error| format!("{}: {error}", program.display()))?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }
@@ -97,7 +99,7 @@ async fn examine_daemon(cx: &Context, rebuild: bool, findings: &mut Findings) ->
     findings.note(
         "owner's key",
         match key.metadata() {
-            Ok(file) if file.permissions().mode() & 0o077 != 0 => {
+            Ok(file) if loopx_os::is_open_to_others(&file) => {
                 Err(format!("others can read it; run `chmod 600 {}`", key.display()))
             }
             _ if cx.is_owner() => Ok("private, and this shell acts as the owner".to_owned()),

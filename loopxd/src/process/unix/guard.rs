@@ -9,8 +9,7 @@ use std::{
         fd::AsFd,
         unix::{net::UnixStream, process::CommandExt},
     },
-    path::Path,
-    process::{Command, ExitCode, Stdio},
+    process::ExitCode,
     thread,
     time::Duration,
 };
@@ -27,7 +26,7 @@ use nix::{
 use super::{End, Spec, ancestry};
 
 /// The guard's `argv[0]`. It does not contain the daemon's name, so that `pkill -f loopxd` leaves it to do its job.
-pub(crate) const GUARD_NAME: &str = "loopx-guard";
+pub(super) const GUARD_NAME: &str = "loopx-guard";
 
 /// The time between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -47,17 +46,15 @@ pub(super) fn line(message: &impl serde::Serialize) -> Vec<u8> {
     (crate::store::to_json(message) + "\n").into_bytes()
 }
 
-pub(crate) fn is_guard() -> bool {
-    std::env::args_os().next().is_some_and(|name| name == GUARD_NAME)
-}
-
-pub(crate) fn guard() -> ExitCode {
+/// Does a guard's work, if this process was started as one.
+pub(crate) fn serve_as_guard() -> Option<ExitCode> {
+    std::env::args_os().next().filter(|name| name == GUARD_NAME)?;
     let guarded = || {
         let mut lifeline = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         let end = watch(&lifeline).unwrap_or_else(|error| End::CannotStart(error.to_string()));
         lifeline.write_all(&line(&Report::Ended(end)))
     };
-    if guarded().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    Some(if guarded().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn watch(mut lifeline: &UnixStream) -> io::Result<End> {
@@ -98,20 +95,11 @@ fn watch(mut lifeline: &UnixStream) -> io::Result<End> {
 }
 
 fn spawn(spec: &Spec) -> io::Result<std::process::Child> {
-    let (program, arguments) = spec.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
-    if !Path::new(&spec.directory).is_dir() {
-        return Err(io::Error::other(format!("the directory {} is gone", spec.directory)));
-    }
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(&spec.directory).process_group(0).stdin(Stdio::piped());
-    if let Some(env) = &spec.env {
-        command.env_clear().envs(env);
-    }
+    let mut command = spec.command()?;
     if spec.merge_output {
         command.stderr(io::stdout());
     }
-    command.envs(&spec.variables).env("PWD", &spec.directory);
-    command.spawn().map_err(|error| io::Error::other(format!("{program}: {error}")))
+    command.process_group(0).spawn().map_err(|error| spec.cannot_start(&error))
 }
 
 /// Killing one orphan hands us its children, so this goes on until none is left, or none will die.

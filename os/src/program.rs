@@ -1,0 +1,54 @@
+//! Finding and starting programs in an environment: a goal's, or with `None` this process's.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsStr,
+    path::{self, Path, PathBuf},
+    process::Command,
+};
+
+use crate::system;
+
+type Env = BTreeMap<String, String>;
+
+/// How systemd hears from a service. A child that had them would speak in its parent's name.
+const MANAGER_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
+
+/// Windows ignores case in a variable's name, and usually spells `PATH` as `Path`.
+pub fn variable(name: &str, env: Option<&Env>) -> Option<String> {
+    let is_it = |other: &str| other == name || cfg!(windows) && other.eq_ignore_ascii_case(name);
+    match env {
+        Some(env) => env.iter().find(|(other, _)| is_it(other)).map(|(_, value)| value.clone()),
+        None => env::var(name).ok(),
+    }
+}
+
+/// On Windows the path may lack an extension that `PATHEXT` lists.
+pub fn is_executable(path: &Path) -> bool {
+    path::absolute(path).is_ok_and(|path| which::which(path).is_ok())
+}
+
+/// A relative entry of `PATH` is skipped: in a workspace it could name a file that an agent wrote.
+pub fn locate(program: &str, env: Option<&Env>) -> Option<PathBuf> {
+    let path = variable("PATH", env);
+    env::split_paths(path.as_deref().unwrap_or("/usr/bin:/bin"))
+        .filter(|directory| directory.is_absolute())
+        .find_map(|directory| which::which(directory.join(program)).ok())
+}
+
+pub fn on_path(program: &str, env: Option<&Env>) -> bool {
+    locate(program, env).is_some()
+}
+
+/// A command that runs in `env`. Unlike [`Command::new`], it finds the `.cmd` shims that npm installs on Windows.
+pub fn command(program: impl AsRef<OsStr>, arguments: &[impl AsRef<OsStr>], env: Option<&Env>) -> Command {
+    let mut command = system::command(program.as_ref(), arguments, env);
+    if let Some(env) = env {
+        command.env_clear().envs(env);
+    }
+    for name in MANAGER_VARIABLES {
+        command.env_remove(name);
+    }
+    command
+}
