@@ -17,7 +17,7 @@ pub(crate) struct GoalFiles {
 impl GoalFiles {
     pub(crate) fn new(home: &Home) -> Self {
         // Workspaces are compared with canonical paths.
-        Self { root: home.path().canonicalize().unwrap_or_else(|_| home.path().to_owned()) }
+        Self { root: loopx_os::canonicalize(home.path()).unwrap_or_else(|_| home.path().to_owned()) }
     }
 
     /// The hash keeps names apart that differ only in case.

@@ -51,8 +51,8 @@ struct Args {
 }
 
 pub fn main() -> ExitCode {
-    if process::is_guard() {
-        return process::guard();
+    if let Some(status) = process::serve_as_guard() {
+        return status;
     }
     match run(&Args::parse()) {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,9 +1,6 @@
 //! `loopx mcp` and `loopx hook`, as a host calls them.
 
-use std::{
-    fs::{self, File},
-    os::unix::net::UnixStream,
-};
+use std::fs::{self, File};
 
 use serde_json::{Value, json};
 
@@ -77,5 +74,5 @@ fn the_hook_lets_the_host_stop_when_there_is_no_daemon_or_its_input_is_bad() {
     assert_eq!(hook(&sandbox, stop("mine"))["decision"], "block");
     sandbox.stop();
     assert_eq!(hook(&sandbox, stop("mine")), Value::Null);
-    assert!(UnixStream::connect(sandbox.socket().unwrap()).is_err(), "it started a daemon");
+    assert!(sandbox.socket().is_none(), "it started a daemon");
 }
