@@ -45,9 +45,18 @@ struct Args {
     #[arg(long)]
     check_config: bool,
 
+    /// Check the settings, and that this version can open the store, and exit
+    #[arg(long)]
+    check_start: bool,
+
     /// Leave the caller's session and close the files inherited from it
     #[arg(long, hide = true)]
     detach: bool,
+}
+
+/// The command line, for the manual page.
+pub fn command() -> clap::Command {
+    <Args as clap::CommandFactory>::command()
 }
 
 pub fn main() -> ExitCode {
@@ -85,6 +94,9 @@ fn run(args: &Args) -> anyhow::Result<()> {
 
     // One thread: a request costs microseconds, and handing it to another thread would cost more.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    if args.check_start {
+        return runtime.block_on(daemon::check_store(&home));
+    }
     let result = runtime.block_on(daemon::run(home, config));
     runtime.shutdown_background();
     result

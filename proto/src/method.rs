@@ -57,6 +57,7 @@ methods! {
     Read "getDaemon" GetDaemon -> DaemonView, "The daemon's process, shared budget, holds and outbox.";
     Write "setSharedBudget" SetSharedBudget -> Empty, "Sets or removes the budget across all goals. Owner only.";
     Write "releaseHold" ReleaseHold -> Empty, "Lifts the hold on a provider account. Owner only.";
+    Once "drain" Drain -> Drained, "Has the daemon start no turn while this connection lasts, and lists what it still runs. Owner only.";
     Once "shutdown" Shutdown -> Empty, "Stops the daemon cleanly. Owner only.";
 
     Once "export" Export -> Exported, "Writes a goal or everything to a file, as JSON Lines. Owner only.";

@@ -42,6 +42,7 @@ impl Engine {
             snapshots: HashMap::new(),
             stale: false,
             failure: None,
+            held: Default::default(),
         };
         engine.reload(&goals).await.context("cannot read the log")?;
         engine.state.now = engine.clock.now();

@@ -10,7 +10,16 @@ mod hold;
 mod load;
 mod watch;
 
-use std::{collections::HashMap, path::Path, pin::pin, time::Duration};
+use std::{
+    collections::HashMap,
+    path::Path,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use batch::Batch;
 use feed::Feed;
@@ -51,6 +60,8 @@ pub(crate) struct Engine {
     stale: bool,
     /// How the store last failed, and when the engine may start work of its own again.
     failure: Option<(Time, Refusal)>,
+    /// It is standing still on purpose, which the watchdog must not take for a hang.
+    pub(crate) held: Arc<AtomicBool>,
 }
 
 /// What a read can see.
@@ -150,7 +161,9 @@ impl Engine {
             }
         }
         for to in holds {
+            self.held.store(true, Ordering::Relaxed);
             self.stand_still(to).await;
+            self.held.store(false, Ordering::Relaxed);
         }
         let _ = self.commit().await;
         self.batch.keys.clear();

@@ -73,7 +73,7 @@ impl Runner {
         command: Option<(Argv, Option<Env>)>,
         stop: &CancellationToken,
     ) -> Result<Option<TurnId>, Refusal> {
-        let Some(_slot) = stop.run_until_cancelled(self.turns.acquire()).await else { return Ok(None) };
+        let Some(_slot) = stop.run_until_cancelled(self.turns.acquire(&claim)).await else { return Ok(None) };
         let (goal, agent) = (claim.goal.clone(), claim.agent.clone());
         let about = self
             .engine
