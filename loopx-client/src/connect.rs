@@ -1,11 +1,9 @@
-//! Finding the daemon, starting it if need be, and greeting it.
+//! Finding the daemon, and greeting it.
 
 use std::{
     env, fs,
-    io::{self, ErrorKind, Read, Seek},
+    io::{self, ErrorKind},
     path::PathBuf,
-    process::Stdio,
-    time::Duration,
 };
 
 use interprocess::local_socket::{
@@ -13,8 +11,7 @@ use interprocess::local_socket::{
     tokio::{Stream, prelude::*},
 };
 use jsonrpsee::core::client::{Client, ClientT};
-use loopx_proto::{EXIT_ALREADY_RUNNING, Home, Initialize, Initialized, Method, PROTOCOL, ROLE_VARIABLE};
-use tokio::process::{Child, Command};
+use loopx_proto::{Home, Initialize, Initialized, Method, PROTOCOL, ROLE_VARIABLE};
 
 use crate::{Error, Json, PATIENCE, Result, transport};
 
@@ -27,7 +24,7 @@ pub struct Options {
     pub socket: Option<PathBuf>,
     /// Present the owner's key. Never set this for a connection that an agent drives.
     pub owner: bool,
-    /// The `loopxd` to start when none runs. Without one, that is an error.
+    /// The `loopxd` to start when none runs, unless the home has a service. Without one, neither is started.
     pub daemon: Option<PathBuf>,
     /// Talk even to a daemon of another protocol, for instance to stop it.
     pub any_protocol: bool,
@@ -75,7 +72,7 @@ impl Options {
         }
     }
 
-    async fn greet(&self) -> Result<Connection> {
+    pub(crate) async fn greet(&self) -> Result<Connection> {
         let rpc = transport::client(self.dial().await?);
         let key = self.home.owner_key();
         let owner_key = self.owner.then(|| fs::read_to_string(&key)).transpose().map_err(Error::file(key))?;
@@ -111,59 +108,5 @@ impl Options {
             Ok(_) => Err(Error::ForeignSocket(path)),
             Err(cause) => Err(failed(path, cause)),
         }
-    }
-
-    /// Several clients may do this at once. One daemon gets the lock, and the others exit.
-    async fn start(&self, daemon: &PathBuf) -> Result<Connection> {
-        let mut log = self.open_log().map_err(Error::file(self.home.log()))?;
-        let mut child = self.spawn(daemon, &log)?;
-        let mut pause = Duration::from_millis(1);
-        loop {
-            match self.greet().await {
-                Err(Error::NotRunning | Error::Disconnected) => {}
-                result => return result,
-            }
-            match tokio::time::timeout(pause, child.wait()).await {
-                Err(_) => {}
-                // The daemon that holds the lock may be on its way out, so this one is tried again.
-                Ok(Ok(status)) if status.code() == Some(EXIT_ALREADY_RUNNING.into()) => {
-                    tokio::time::sleep(pause + Duration::from_millis(50)).await;
-                    if let Ok(connection) = self.greet().await {
-                        return Ok(connection);
-                    }
-                    child = self.spawn(daemon, &log)?;
-                }
-                Ok(status) => return Err(Error::StartFailed(last_words(&mut log, status))),
-            }
-            pause = (pause * 3 / 2).min(Duration::from_millis(200));
-        }
-    }
-
-    fn open_log(&self) -> io::Result<fs::File> {
-        loopx_os::create_private_directory(self.home.path())?;
-        loopx_os::private_file().read(true).append(true).open(self.home.log())
-    }
-
-    fn spawn(&self, daemon: &PathBuf, log: &fs::File) -> Result<Child> {
-        let mut command = loopx_os::program::command(daemon, &[""; 0], None);
-        loopx_os::detach(&mut command);
-        let mut command = Command::from(command);
-        command.env("LOOPX_HOME", self.home.path()).env_remove("LOOPX_SOCKET");
-        command.envs(self.socket.iter().map(|socket| ("LOOPX_SOCKET", socket)));
-        let spawned =
-            log.try_clone().and_then(|log| command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn());
-        spawned.map_err(|cause| Error::StartFailed(format!("{}: {cause}", daemon.display())))
-    }
-}
-
-/// The daemon's own error, which it prints last.
-fn last_words(log: &mut fs::File, status: io::Result<std::process::ExitStatus>) -> String {
-    let mut tail = Vec::new();
-    let start = log.metadata().map_or(0, |log| log.len().saturating_sub(4_096));
-    let _ = log.seek(io::SeekFrom::Start(start)).and_then(|_| log.read_to_end(&mut tail));
-    match (String::from_utf8_lossy(&tail).rsplit_once("loopxd: "), status) {
-        (Some((_, error)), Ok(status)) if status.code() == Some(1) => error.trim().to_owned(),
-        (_, Ok(status)) => format!("it ended with {status}"),
-        (_, Err(error)) => error.to_string(),
     }
 }

@@ -18,6 +18,8 @@ pub enum Error {
     NotRunning,
     #[error("the daemon could not start: {0}")]
     StartFailed(String),
+    #[error("the service {name} could not be started: {cause}")]
+    ServiceFailed { name: String, cause: String },
     #[error("this process is not allowed to reach the daemon at {0}")]
     Sandboxed(PathBuf),
     #[error("the socket {0} belongs to another user")]
@@ -47,11 +49,14 @@ impl Error {
         Some(match self {
             Self::Refused(refusal) => &refusal.hint,
             Self::NotRunning => "Start it with `loopx daemon start`.",
+            Self::ServiceFailed { .. } => {
+                "`loopx daemon install` mends the service, and `loopx daemon uninstall` does without it."
+            }
             Self::Sandboxed(_) => {
                 "A sandbox is refusing the socket. Use the tools of the loopx MCP server instead (`loopx setup` installs it), or run this outside the sandbox."
             }
             Self::ProtocolMismatch { .. } => {
-                "Run `loopx daemon stop`. The next command starts the new daemon, and leases are kept."
+                "Run `loopx daemon restart` with the newer loopx. It lets running turns finish, and leases are kept."
             }
             Self::Disconnected | Self::Unresponsive => {
                 "`loopx doctor` checks the daemon, and loopxd.log in LOOPX_HOME may say more."

@@ -20,6 +20,8 @@
 mod changes;
 mod connect;
 mod error;
+mod service;
+mod start;
 mod transport;
 
 use std::{
@@ -35,6 +37,7 @@ use jsonrpsee::core::{client::ClientT, traits::ToRpcParams};
 pub use loopx_proto as proto;
 use loopx_proto::{Access, ErrorCode, Initialized, Method, Refusal, Subscribe, Wait, limits};
 use serde_json::{Value, value::RawValue};
+pub use service::Service;
 use tokio::sync::Mutex;
 
 pub type Result<T> = std::result::Result<T, Error>;

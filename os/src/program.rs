@@ -5,7 +5,7 @@ use std::{
     env,
     ffi::OsStr,
     path::{self, Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use crate::system;
@@ -51,4 +51,16 @@ pub fn command(program: impl AsRef<OsStr>, arguments: &[impl AsRef<OsStr>], env:
         command.env_remove(name);
     }
     command
+}
+
+/// Runs a command to its end. Returns what it printed, or else a sentence on why it failed.
+pub fn ask(command: &mut Command) -> Result<String, String> {
+    let program = command.get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).output().map_err(|error| format!("{program}: {error}"))?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+    match text(&output.stderr) {
+        _ if output.status.success() => Ok(text(&output.stdout)),
+        complaint if complaint.is_empty() => Err(format!("{program} ended with {}", output.status)),
+        complaint => Err(complaint),
+    }
 }

@@ -61,6 +61,9 @@ pub struct DaemonView {
     pub outbox: u64,
     /// Why the last attempt to deliver one failed.
     pub outbox_error: Option<String>,
+    /// A connection has called `drain`, so the daemon starts no turn.
+    #[serde(default)]
+    pub draining: bool,
 }
 
 #[apply(params!)]
@@ -74,6 +77,30 @@ pub struct SetSharedBudget {
 #[apply(params!)]
 pub struct ReleaseHold {
     pub account: Key,
+}
+
+#[apply(params!)]
+pub struct Drain {}
+
+#[apply(wire!)]
+pub struct Drained {
+    /// What a stop would cut short now. Call again until there is nothing.
+    pub running: Vec<Running>,
+}
+
+#[apply(wire!)]
+pub struct Running {
+    pub goal: GoalId,
+    pub work: Work,
+    /// Whose turn it is.
+    pub agent: Option<AgentId>,
+}
+
+#[apply(words!)]
+pub enum Work {
+    Turn,
+    Check,
+    Merge,
 }
 
 #[apply(params!)]

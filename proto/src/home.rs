@@ -19,17 +19,22 @@ impl Home {
         path::absolute(directory).map(Self)
     }
 
-    /// `LOOPX_HOME`, or `loopx` in the platform's data directory.
+    /// `LOOPX_HOME`, or the standard one.
     pub fn from_env() -> io::Result<Self> {
-        let directory = path_variable("LOOPX_HOME").or_else(|| Some(dirs::data_local_dir()?.join("loopx")));
-        Self::at(directory.ok_or_else(|| io::Error::other("this user has no data directory; set LOOPX_HOME"))?)
+        path_variable("LOOPX_HOME").map_or_else(Self::standard, Self::at)
+    }
+
+    /// `loopx` in the platform's data directory.
+    pub fn standard() -> io::Result<Self> {
+        let data = dirs::data_local_dir();
+        Self::at(data.ok_or_else(|| io::Error::other("this user has no data directory; set LOOPX_HOME"))?.join("loopx"))
     }
 
     pub fn path(&self) -> &Path {
         &self.0
     }
 
-    /// Holds the path of the socket.
+    /// Holds the path of the socket. A daemon that stops cleanly removes it.
     pub fn endpoint(&self) -> PathBuf {
         self.0.join("endpoint")
     }
@@ -38,7 +43,12 @@ impl Home {
         self.0.join("owner.key")
     }
 
-    /// Where a daemon that a client started writes its log.
+    /// Says how to start the daemon, if it is installed as a service.
+    pub fn service(&self) -> PathBuf {
+        self.0.join("service.json")
+    }
+
+    /// Where a daemon that a client or a service manager started writes its log.
     pub fn log(&self) -> PathBuf {
         self.0.join("loopxd.log")
     }

@@ -12,8 +12,20 @@ use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
 use crate::{
     assert_has, run, running, sandbox,
-    support::{LOOPX, LOOPXD, request},
+    support::{LOOPX, LOOPXD, Sandbox, request},
 };
+
+impl Sandbox {
+    /// As a newer version would leave the store.
+    pub(crate) fn add_a_future_migration(&self) {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let mut store = SqliteConnectOptions::new().filename(self.home.join("loopx.db")).connect().await.unwrap();
+            let future = "INSERT INTO _sqlx_migrations VALUES (9999, 'future', CURRENT_TIMESTAMP, 1, x'00', 0)";
+            sqlx::query(future).execute(&mut store).await.unwrap();
+            store.close().await.unwrap();
+        });
+    }
+}
 
 #[test]
 fn commands_that_race_to_start_the_daemon_all_reach_the_same_one() {
@@ -150,12 +162,7 @@ fn a_store_from_a_newer_version_is_left_untouched() {
     sandbox.goal("g", json!({}));
     sandbox.stop();
     let path = sandbox.home.join("loopx.db");
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let mut store = SqliteConnectOptions::new().filename(&path).connect().await.unwrap();
-        let future = "INSERT INTO _sqlx_migrations VALUES (9999, 'future', CURRENT_TIMESTAMP, 1, x'00', 0)";
-        sqlx::query(future).execute(&mut store).await.unwrap();
-        store.close().await.unwrap();
-    });
+    sandbox.add_a_future_migration();
     let before = fs::read(&path).unwrap();
     sandbox.loopx(&["status"]).fails_with(&["newer version"]);
     assert!(fs::read(&path).unwrap() == before);
@@ -180,7 +187,7 @@ fn a_daemon_of_another_protocol_gives_a_typed_error() {
     });
     let mut command = sandbox.command(LOOPX);
     command.args(["quota", "should-run", "-g", "g", "-a", "a1"]).env("LOOPX_SOCKET", sandbox.path("old.sock"));
-    run(&mut command).fails_with(&["0.0.1", "protocol 0", "loopx daemon stop"]);
+    run(&mut command).fails_with(&["0.0.1", "protocol 0", "loopx daemon restart"]);
     old_daemon.join().unwrap();
 }
 

@@ -2,8 +2,8 @@
 
 use jsonrpsee::Extensions;
 use loopx_proto::{
-    DaemonView, Empty, ErrorCode, GetDaemon, Initialize, Initialized, PROTOCOL, Ping, Refusal, ReleaseHold, Role,
-    SetSharedBudget, Shutdown, VERSION,
+    DaemonView, Drain, Drained, Empty, ErrorCode, GetDaemon, Initialize, Initialized, PROTOCOL, Ping, Refusal,
+    ReleaseHold, Role, SetSharedBudget, Shutdown, VERSION,
 };
 
 use super::{
@@ -18,6 +18,10 @@ pub(super) fn register(methods: &mut Registry) {
     methods.on(get_daemon);
     methods.on(|params: SetSharedBudget, call| call.service.engine.write_shared(params, call.caller()));
     methods.on(|params: ReleaseHold, call| call.service.engine.write_shared(params, call.caller()));
+    methods.on(|_: Drain, call| async move {
+        call.require_owner("hold back the daemon's turns")?;
+        Ok(Drained { running: call.service.runner.drain(&call.session.closed).await? })
+    });
     methods.on(|_: Shutdown, call| async move {
         call.require_owner("stop the daemon")?;
         call.service.stop.cancel();
@@ -66,6 +70,7 @@ async fn get_daemon(_: GetDaemon, call: Call) -> Result<DaemonView> {
             holds: shared.holds(now),
             outbox: 0,
             outbox_error: None,
+            draining: service.runner.is_draining(),
         })
     });
     let view = view.await?;

@@ -6,6 +6,7 @@ mod evidence;
 mod headless;
 mod host;
 mod probe;
+mod turns;
 mod worktrees;
 
 use std::{
@@ -16,12 +17,13 @@ use std::{
 };
 
 use loopx_kernel::{Command, Job};
-use loopx_proto::{Actor, Argv, Claim, Env, ErrorCode, GoalId, Home, ROLE_VARIABLE, Refusal};
+use loopx_proto::{Actor, Argv, Claim, Env, ErrorCode, GoalId, Home, ROLE_VARIABLE, Refusal, Running, Work};
 use tokio::{
     sync::{Mutex, Semaphore},
     task::JoinSet,
 };
 use tokio_util::sync::CancellationToken;
+use turns::Turns;
 
 use crate::{
     config,
@@ -41,7 +43,7 @@ pub(crate) struct Runner {
     worktree_locks: std::sync::Mutex<HashMap<PathBuf, Arc<Mutex<()>>>>,
     creating_worktree: Mutex<()>,
     keep_awake: bool,
-    turns: Semaphore,
+    turns: Turns,
     checks: Semaphore,
     probes: Semaphore,
     output_limit: u64,
@@ -57,7 +59,7 @@ impl Runner {
             worktree_locks: std::sync::Mutex::default(),
             creating_worktree: Mutex::default(),
             keep_awake: config.keep_awake,
-            turns: Semaphore::new(config.max_turns.get().into()),
+            turns: Turns::new(config.max_turns.get().into()),
             checks: Semaphore::new(config.max_checks.get().into()),
             probes: Semaphore::new(config.max_probes.get().into()),
             output_limit: u64::from(config.output_limit_mib.get()) << 20,
@@ -86,6 +88,30 @@ impl Runner {
 
     pub(crate) async fn has_bubblewrap(&self, goal: &GoalId) -> bool {
         confine::has_bubblewrap(&self.spec(Vec::new(), "/".to_owned(), self.files.env(goal).unwrap_or_default())).await
+    }
+
+    /// Starts no turn until `hold` is cancelled, and returns what a stop would cut short. A probe just runs again.
+    pub(crate) async fn drain(&self, hold: &CancellationToken) -> Result<Vec<Running>, Refusal> {
+        // Turns first: one that has ended by now has put its check on the agenda.
+        let mut running = self.turns.hold_back(hold);
+        let jobs = self.engine.look(|state| {
+            let mut jobs = Vec::new();
+            for goal in state.kernel.goals() {
+                let work = state.view_of(goal).agenda().jobs.into_iter().filter_map(|job| match job {
+                    Job::Verify(_) => Some(Work::Check),
+                    Job::Land(_) => Some(Work::Merge),
+                    Job::Turn(_) | Job::Probe(_) | Job::Tidy { .. } => None,
+                });
+                jobs.extend(work.map(|work| Running { goal: goal.id().clone(), work, agent: None }));
+            }
+            Ok(jobs)
+        });
+        running.extend(jobs.await?);
+        Ok(running)
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.turns.are_held_back()
     }
 
     /// Finished work is not thrown away because the disk is full for a while.

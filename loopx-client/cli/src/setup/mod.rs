@@ -136,7 +136,7 @@ impl Setup {
 }
 
 /// Replaces a file whole, through a symlink, and with the permissions that it had.
-fn write(file: &Path, text: Option<&str>) -> io::Result<()> {
+pub(crate) fn write(file: &Path, text: Option<&str>) -> io::Result<()> {
     let target = loopx_os::canonicalize(file).unwrap_or_else(|_| file.to_owned());
     let directory = target.parent().unwrap_or(&target);
     let Some(text) = text else {

@@ -1,12 +1,14 @@
 //! `loopx doctor`.
 
 mod clients;
+mod service;
 mod store;
 
 use std::path::Path;
 
 use clap::Args;
 use loopx_client::Options;
+use loopx_os::program;
 use loopx_proto::{Dur, GetDaemon, GetGoal, GoalStatus, ListGoals, VERSION};
 use serde::Serialize;
 
@@ -20,6 +22,9 @@ use crate::{
 struct Finding {
     check: &'static str,
     ok: bool,
+    /// It works, but perhaps not as its owner expects.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    warning: bool,
     detail: String,
 }
 
@@ -30,7 +35,12 @@ struct Findings {
 
 impl Findings {
     fn note(&mut self, check: &'static str, result: Result<String, String>) {
-        self.checks.push(Finding { check, ok: result.is_ok(), detail: result.unwrap_or_else(|fault| fault) });
+        let (ok, detail) = (result.is_ok(), result.unwrap_or_else(|fault| fault));
+        self.checks.push(Finding { check, ok, warning: false, detail });
+    }
+
+    fn warn(&mut self, check: &'static str, detail: String) {
+        self.checks.push(Finding { check, ok: true, warning: true, detail });
     }
 }
 
@@ -66,8 +76,13 @@ impl Doctor {
             findings.note("live turn", clients::live(cx, client).await.map_err(|error| format!("{error:#}")));
         }
 
-        let line = |Finding { check, ok, detail }: &Finding| {
-            format!("{} {check:<14} {}", if *ok { "ok  " } else { "FAIL" }, terminal::indented(detail, 20))
+        let line = |Finding { check, ok, warning, detail }: &Finding| {
+            let verdict = match (ok, warning) {
+                (false, _) => "FAIL",
+                (true, true) => "warn",
+                (true, false) => "ok",
+            };
+            format!("{verdict:<4} {check:<14} {}", terminal::indented(detail, 20))
         };
         terminal::print(&if cx.is_json() {
             serde_json::to_string(&findings)?
@@ -79,11 +94,7 @@ impl Doctor {
 }
 
 fn ask(program: &Path, flag: &str) -> Result<String, String> {
-    let output = loopx_os::program::command(program, &[flag], None)
-        .output()
-        .map_err(|error| format!("{}: {error}", program.display()))?;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    program::ask(&mut program::command(program, &[flag], None))
 }
 
 async fn examine_daemon(cx: &Context, rebuild: bool, findings: &mut Findings) -> loopx_client::Result<()> {
@@ -92,9 +103,12 @@ async fn examine_daemon(cx: &Context, rebuild: bool, findings: &mut Findings) ->
         "daemon",
         match daemon.version == VERSION {
             true => Ok(format!("pid {} in {}", daemon.pid, daemon.home)),
-            false => Err(format!("version {} is running; `loopx daemon stop` makes way for {VERSION}", daemon.version)),
+            false => {
+                Err(format!("version {} is running; `loopx daemon restart` hands over to {VERSION}", daemon.version))
+            }
         },
     );
+    service::examine(&cx.client.options().home, daemon.pid, findings);
     let key = cx.client.options().home.owner_key();
     findings.note(
         "owner's key",

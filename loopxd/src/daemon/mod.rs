@@ -1,6 +1,9 @@
 //! The daemon's life: take the home, start each part, serve until told to stop, and stop them in order.
 
-use std::{fs, sync::Arc};
+#[cfg(unix)]
+mod systemd;
+
+use std::{fs, path::PathBuf, sync::Arc};
 
 use anyhow::Context;
 use loopx_proto::{Home, VERSION};
@@ -14,7 +17,7 @@ use crate::{
     housekeeping, notify, private, process,
     rpc::{Server, Service},
     socket,
-    store::Store,
+    store::{self, Frozen, Store},
     supervisor::{self, Runner},
 };
 
@@ -31,10 +34,12 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
     let (listener, socket) = socket::bind(&home)?;
     private::replace(&home.endpoint(), socket.as_os_str().as_encoded_bytes()).context("cannot write the endpoint")?;
 
-    let path = home.path().join("loopx.db");
+    let path = store_path(&home);
     let store = Store::open(&path).await.with_context(|| format!("cannot open {}", path.display()))?;
     let files = GoalFiles::new(&home);
     let (engine, handle, agendas) = Engine::load(store.clone(), clock::system(), files.clone()).await?;
+    #[cfg(unix)]
+    let held = engine.held.clone();
     let engine = tokio::spawn(engine.run());
 
     let stop = CancellationToken::new();
@@ -53,6 +58,8 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
         stop: stop.clone(),
     };
     tracing::info!(version = VERSION, pid = std::process::id(), socket = %socket.display(), "ready");
+    #[cfg(unix)]
+    systemd::ready(handle.clone(), held);
 
     tokio::select! {
         () = socket::accept_forever(listener, Arc::new(Server::new(service))) => {}
@@ -60,6 +67,8 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
         () = signalled => {}
     }
     tracing::info!("stopping");
+    #[cfg(unix)]
+    systemd::stopping();
     // Its absence tells a client that was cut off that this was no crash, and is not to be undone.
     let _ = fs::remove_file(home.endpoint());
     stop.cancel();
@@ -68,6 +77,20 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
     supervisor.await?;
     handle.stop().await;
     Ok(engine.await?)
+}
+
+fn store_path(home: &Home) -> PathBuf {
+    home.path().join("loopx.db")
+}
+
+/// Whether this version could take over the store. It only reads, so another daemon may be running.
+pub(crate) async fn check_store(home: &Home) -> anyhow::Result<()> {
+    let path = store_path(home);
+    match Frozen::backup(&path).await {
+        Err(error @ store::Error::Newer) => Err(error).with_context(|| format!("cannot open {}", path.display())),
+        // There may be none yet. Any other fault would stop every version alike.
+        _ => Ok(()),
+    }
 }
 
 /// The lock lasts as long as the file is open, so a killed daemon leaves none behind.

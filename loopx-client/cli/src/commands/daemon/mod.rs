@@ -1,11 +1,16 @@
 //! `loopx daemon` and `loopx rpc`.
 
+mod handover;
+mod service;
+
 use std::io::Read;
 
 use anyhow::Context as _;
 use clap::{Args, Subcommand};
+use handover::{Outgoing, Patience};
 use loopx_client::{Client, Error, Options};
-use loopx_proto::{DaemonView, Dur, GetDaemon, Method, Shutdown, Subscribe};
+use loopx_proto::{DaemonView, Dur, GetDaemon, Method, Subscribe};
+pub(super) use service::manager;
 
 use crate::{
     context::{Context, Exit, hinted},
@@ -19,33 +24,50 @@ pub(crate) enum DaemonCommand {
     Start,
     /// Stop the daemon. It ends the hosts that it runs; other leases are kept
     Stop,
+    /// Let running turns finish, then hand over to the loopxd that is installed now. Leases are kept
+    Restart(Patience),
     /// Show the daemon without starting it. The exit status is 3 if it is not running
     Status,
+    /// Run the daemon as a service of your user, from now on and at each login
+    Install(Patience),
+    /// Stop the service and remove it. Your goals are kept
+    Uninstall(Patience),
     #[command(flatten)]
     Store(super::transfer::BackupCommand),
 }
 
 impl DaemonCommand {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
-        let passive = Client::new(Options { daemon: None, any_protocol: true, ..cx.client.options().clone() });
-        let passive = Context { client: passive, ..cx.as_agent() };
-        if matches!(self, Self::Stop | Self::Status) && matches!(passive.client.connect().await, Err(Error::NotRunning))
-        {
+        let not_running = |exit| {
             terminal::print(if cx.is_json() { r#"{"running":false}"# } else { "The daemon is not running." });
-            return Ok(if matches!(self, Self::Stop) { Exit::Ok } else { Exit::Waiting });
-        }
+            Ok(exit)
+        };
         match self {
-            Self::Store(command) => command.run(cx).await,
             Self::Start => cx.show(&GetDaemon {}, status).await,
-            Self::Status => passive.show(&GetDaemon {}, status).await,
             Self::Stop => {
-                passive.call(&Shutdown {}, |_| String::new()).await?;
-                passive.client.disconnected().await;
-                cx.say("Stopped the daemon.");
+                let Some(daemon) = Outgoing::find(cx).await? else { return not_running(Exit::Ok) };
+                daemon.stop().await?;
+                terminal::print(if cx.is_json() { "{}" } else { "Stopped the daemon." });
                 Ok(Exit::Ok)
             }
+            Self::Restart(patience) => handover::restart(cx, &patience).await,
+            Self::Status => {
+                let passive = Context { client: passive(cx), ..cx.as_agent() };
+                match passive.client.connect().await {
+                    Err(Error::NotRunning) => not_running(Exit::Waiting),
+                    _ => passive.show(&GetDaemon {}, status).await,
+                }
+            }
+            Self::Install(patience) => service::install(cx, &patience).await,
+            Self::Uninstall(patience) => service::uninstall(cx, &patience).await,
+            Self::Store(command) => command.run(cx).await,
         }
     }
+}
+
+/// A client that starts no daemon, and talks to one of any version.
+fn passive(cx: &Context) -> Client {
+    Client::new(Options { daemon: None, any_protocol: true, ..cx.client.options().clone() })
 }
 
 fn status(daemon: &DaemonView) -> String {
@@ -58,6 +80,7 @@ fn status(daemon: &DaemonView) -> String {
         .row("home", &daemon.home)
         .row("socket", &daemon.socket)
         .row("goals", daemon.goals)
+        .rows("draining", daemon.draining.then_some("it starts no turn, because a restart is waiting"))
         .rows(
             "clock",
             (daemon.clock_skew > Dur::ZERO).then(|| format!("the log is {} ahead of this machine", daemon.clock_skew)),
