@@ -319,7 +319,8 @@ fn systemd_accepts_the_unit_and_reads_its_paths_as_they_are() {
         let verified = verify("info");
         assert_eq!((verified.status, &*verified.stderr), (0, ""));
         let home = sandbox.home.display();
-        assert_has(&verify("debug").ok(), &[&format!("Environment: LOOPX_HOME={home}\n"), "Type: notify"]);
+        let read = [format!("Environment: LOOPX_HOME={home}\n"), format!("ToAppend: {home}/loopxd.log\n")];
+        assert_has(&verify("debug").ok(), &[&read[0], &read[1], "Type: notify"]);
     }
 }
 
