@@ -28,6 +28,8 @@ pub(super) struct Gates {
     scopes: BTreeMap<CardId, Scope>,
     /// The decisions that are asked for, or that the owner has granted.
     answers: BTreeMap<DecisionScope, BTreeSet<Wait>>,
+    /// For each card that a gate named, the gate that was answered last, if it was rejected.
+    rejections: BTreeMap<CardId, Option<CardId>>,
 }
 
 impl Gates {
@@ -39,7 +41,12 @@ impl Gates {
         let latest: BTreeMap<_, _> =
             answered.iter().filter_map(|gate| Some((gate.todo.decides.as_ref()?, gate.id))).collect();
 
-        let mut gates = Self { scopes: BTreeMap::new(), answers: BTreeMap::new() };
+        let rejections = answered.iter().filter_map(|gate| {
+            let rejected = (gate.todo.outcome == Some(Outcome::Reject)).then_some(gate.id);
+            Some((deck.get(gate.todo.unblocks.as_ref()?)?.id, rejected))
+        });
+
+        let mut gates = Self { scopes: BTreeMap::new(), answers: BTreeMap::new(), rejections: rejections.collect() };
         for gate @ Numbered { id, todo, .. } in all() {
             let approved = !todo.is_open() && todo.outcome == Some(Outcome::Approve);
             let stands = |it: &DecisionScope| STANDING.contains(&&*it.breadth) && latest.get(it) == Some(&id);
@@ -50,7 +57,7 @@ impl Gates {
                 && todo.decides.as_ref().is_some_and(stands);
             match &todo.actor {
                 Some(agent) if approved => {
-                    notes.card(id, format!("{agent} recorded its approval, which grants nothing"))
+                    notes.card(id, format!("{agent} recorded its approval, which grants no decision to other todos"))
                 }
                 None if approved && !grants && todo.decides.is_some() => {
                     notes.card(id, "its approval grants no decision to other todos");
@@ -80,6 +87,10 @@ impl Gates {
 
     pub(super) fn scope(&self, gate: CardId) -> &Scope {
         &self.scopes[&gate]
+    }
+
+    pub(super) fn rejection_of(&self, card: CardId) -> Option<CardId> {
+        *self.rejections.get(&card)?
     }
 
     /// Keys match exactly here, so a todo waits for each answer that would have covered what it needs.

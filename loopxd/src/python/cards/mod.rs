@@ -7,7 +7,9 @@ mod terms;
 use std::{collections::BTreeMap, path::Path};
 
 use loopx_kernel::{AdoptClosing, AdoptedCard};
-use loopx_proto::{Actor, CardClass, CardId, CardStatus, Dur, GateDecision, NewGate, NewTodo, Time, joined, limits};
+use loopx_proto::{
+    Actor, CardClass, CardId, CardStatus, Dur, GateDecision, NewGate, NewTodo, Scope, Time, joined, limits,
+};
 
 use self::{
     gates::Gates,
@@ -140,7 +142,7 @@ impl Planner<'_> {
             } else if todo.condition.is_some() || !todo.decisions.is_empty() {
                 holds.push("waited for a condition or a decision, which a monitor cannot".to_owned());
             }
-            let on_it = |gate: &Numbered<'_>| *self.gates.scope(gate.id) == loopx_proto::Scope::Todo(id.into());
+            let on_it = |gate: &Numbered<'_>| *self.gates.scope(gate.id) == Scope::Todo(id.into());
             let unblockers = self.unblockers.get(&id).into_iter().flatten();
             let elsewhere = unblockers.filter(|it| it.todo.class == CardClass::UserGate && !on_it(it));
             holds.extend(elsewhere.map(|gate| format!("waited for {}", gate.id)));
@@ -190,7 +192,9 @@ impl Planner<'_> {
             _ => (CardStatus::Done, None),
         };
         let too_long = todo.evidence.as_deref().filter(|evidence| evidence.len() > limits::REFERENCE);
-        let said: Vec<_> = [todo.reason.as_deref(), note, too_long].into_iter().flatten().collect();
+        let recorded = decision.and(todo.actor.as_ref()).map(|agent| format!("{agent} recorded this answer"));
+        let said: Vec<_> =
+            [recorded.as_deref(), todo.reason.as_deref(), note, too_long].into_iter().flatten().collect();
         AdoptClosing {
             goal: self.charter.goal.clone(),
             card: id,

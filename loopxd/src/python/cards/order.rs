@@ -47,8 +47,10 @@ impl<'a> Deck<'a> {
             })
             .collect();
         ranked.sort_by_key(|&(rank, _)| rank);
+        // Closing times are in whole seconds, so a finer time of creation could be the later one.
+        let whole = |Time(millis)| Time(millis - millis.rem_euclid(1_000));
         let cards: Vec<_> = (ranked.into_iter().zip(1..))
-            .map(|((((at, _), _), todo), id)| Numbered { id: CardId(id), todo, created_at: at.min(now) })
+            .map(|((((at, _), _), todo), id)| Numbered { id: CardId(id), todo, created_at: whole(at).min(now) })
             .collect();
         let places = cards.iter().enumerate().map(|(place, card)| (card.todo.id.as_str(), place)).collect();
         let mut deck = Self { current: Vec::new(), cards, places, now };

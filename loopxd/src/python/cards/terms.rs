@@ -137,6 +137,9 @@ impl Planner<'_> {
             waits.after.extend((!in_scope).then_some(other.id));
             awaited = true;
         }
+        if let Some(gate) = self.gates.rejection_of(id).filter(|_| !awaited) {
+            waits.holds.push(format!("was rejected in {gate}"));
+        }
         match aside {
             Some("blocked") if awaited => {}
             Some("deferred") if todo.condition.is_some() => {}

@@ -38,7 +38,9 @@ impl Goal {
     pub(super) async fn read(registry: &Registry, entry: Entry, notes: &mut Notes) -> Result<Self> {
         let (runtime, state_file) = (&registry.runtime, registry.project.join(&entry.state_file));
         let document = Document::read(&state_file)?;
-        let stored = entry.has_store || document.as_ref().is_some_and(|document| document.generated);
+        let stored = entry.has_store
+            || store::took_over(runtime, &entry.id)
+            || document.as_ref().is_some_and(|document| document.generated);
         let (path, head) = match (store::read(runtime, &entry.id).await?, &document) {
             (Some(found), _) => found,
             (None, _) if stored => return Err(registry.lacks(&format!("the store of goal {}", entry.id))),

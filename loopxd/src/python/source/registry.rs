@@ -42,7 +42,7 @@ pub(crate) struct Entry {
     pub(super) made_in: String,
     /// Within the project.
     pub(super) state_file: PathBuf,
-    /// It was created with a store, so its Markdown is only a copy.
+    /// It had a store from the start. Otherwise it may only have chosen one, for later.
     pub(super) has_store: bool,
     pub(crate) life: Life,
     pub(crate) agents: Vec<String>,
@@ -140,7 +140,7 @@ impl Entry {
             creation: goal.text("creation_operation_id")?,
             instance: goal.text("goal_instance_id")?,
             state_file: state_file(goal.text("state_file")?, &made_in, &id)?,
-            has_store: coordination.take("storage_target").is_some(),
+            has_store: coordination.object("storage_target")?.take("handoff_mode").is_some(),
             life: Life::parse(&mut goal)?,
             restricted: modes.into_iter().filter(|(_, mode)| mode != "active").map(|(agent, _)| agent).collect(),
             write_scope: coordination.texts("write_scope")?,

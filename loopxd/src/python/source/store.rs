@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
+    fs::File,
     io,
     path::{Path, PathBuf},
 };
@@ -41,7 +41,14 @@ struct FileStore {
     head: Fields,
 }
 
-/// `None` if the goal has no store. A move between stores leaves the old one behind, and a selection that names the new.
+/// Whether the goal's todos have been moved from its Markdown into a store.
+pub(super) fn took_over(runtime: &Path, goal: &str) -> bool {
+    let fence = format!("legacy-writer-fence-{:.16}.json", sha256(goal));
+    runtime.join("authority-transition").join("file-v0").join(fence).exists()
+}
+
+/// `None` if the goal has no store, or one that was never filled. A move between stores leaves the old one behind, and
+/// a selection that names the new.
 pub(super) async fn read(runtime: &Path, goal: &str) -> Result<Option<(PathBuf, Head)>> {
     let (root, digest) = (runtime.join("authority"), sha256(goal));
     let selection = root.join(format!("provider-{digest}.json"));
@@ -51,33 +58,39 @@ pub(super) async fn read(runtime: &Path, goal: &str) -> Result<Option<(PathBuf, 
         Some("sqlite") => true,
         Some("file") => false,
         Some(_) => return Err(unusable(&selection, "the goal's store is neither SQLite nor a file")),
-        None if !file.exists() && !sqlite.exists() => return Ok(None),
+
         None => !file.exists(),
     };
     let (head, path) = if is_sqlite {
-        (from_sqlite(&sqlite).await.map_err(|error| unusable(&sqlite, error))?, sqlite)
+        (from_sqlite(&sqlite).await.map_err(|error| unusable(&sqlite, format!("not a whole store: {error}")))?, sqlite)
     } else {
-        (files::json::<FileStore>(&file)?.ok_or_else(|| unusable(&file, "there is no such file"))?.head, file)
+        (files::json::<FileStore>(&file)?.map(|store| store.head), file)
     };
-    let head = Head::parse(head, goal).map_err(|cause| unusable(&path, cause))?;
-    Ok(Some((path, head)))
+    let head = head.map(|head| Head::parse(head, goal)).transpose().map_err(|cause| unusable(&path, cause))?;
+    Ok(head.map(|head| (path, head)))
 }
 
 /// Reads a copy. Opening it in place would write beside it, and opening it as immutable would miss what its
 /// write-ahead log holds.
-async fn from_sqlite(path: &Path) -> anyhow::Result<Fields> {
+async fn from_sqlite(path: &Path) -> anyhow::Result<Option<Fields>> {
+    if !path.try_exists()? {
+        return Ok(None);
+    }
     let scratch = tempfile::tempdir()?;
     let copy = scratch.path().join("store.sqlite");
     copy_with_log(path, &copy)?;
+    // Pages are a multiple of 512 bytes, and SQLite would fill a cut one with zeros.
+    anyhow::ensure!(copy.metadata()?.len() % 512 == 0, "it is cut short, or not a database");
     let mut database = SqliteConnection::connect_with(&SqliteConnectOptions::new().filename(&copy)).await?;
-    let query = sqlx::query_scalar::<_, String>("SELECT projection FROM head");
-    let head = query.fetch_one(&mut database).await;
+    let verdict = sqlx::query_scalar::<_, String>("PRAGMA quick_check(1)").fetch_one(&mut database).await;
+    let head = sqlx::query_scalar::<_, String>("SELECT projection FROM head").fetch_optional(&mut database).await;
     database.close().await?;
-    Ok(serde_json::from_str(&head?)?)
+    anyhow::ensure!(verdict? == "ok", "it is malformed");
+    Ok(head?.map(|head| serde_json::from_str(&head)).transpose()?)
 }
 
 fn copy_with_log(from: &Path, to: &Path) -> anyhow::Result<()> {
-    anyhow::ensure!(fs::metadata(from)?.is_file(), "not a regular file");
+    anyhow::ensure!(from.is_file(), "not a regular file");
     let pairs = ["sqlite", "sqlite-wal"].map(|ending| (from.with_extension(ending), to.with_extension(ending)));
     let stamps = || pairs.each_ref().map(|(from, _)| from.metadata().ok().map(|it| (it.len(), it.modified().ok())));
     for _ in 0..COPY_ATTEMPTS {
