@@ -225,6 +225,7 @@ fn shed() -> (Old, Value) {
     ];
     old.write_lines(&format!("{RUNS}/index.jsonl"), runs);
     old.write(&format!("{RUNS}/one.json"), json!({"quota_event": {"slots": "3"}}));
+    old.write(&format!("{RUNS}/stray-slot-spent.json"), json!({"quota_event": {"slots": 9}}));
     todos.reverse();
     let lapsed = json!({"todo_id": "tidy", "owner": "ann", "status": "active", "expires_at": at(55)});
     (old, json!({"todos": todos, "leases": [lapsed], "todo_read_model": {"todo_count": 12}}))
@@ -244,7 +245,10 @@ fn both_stores_give_the_same_cards_and_are_left_untouched() {
         let before = old.files();
         before.keys().for_each(|path| fs::set_permissions(path, PermissionsExt::from_mode(0o400)).unwrap());
 
-        assert_has(&old.import(&["--dry-run"]).ok(), &["would import", "grep -c", "t7: P4 is P3", "t7: mood"]);
+        assert_has(
+            &old.import(&["--dry-run"]).ok(),
+            &["would import", "grep -c", "t7: P4 is P3", "t7: mood", "the slots of 1 of its runs"],
+        );
         assert_eq!(old.goals(), 0);
         old.import(&[]).ok();
         assert_eq!(old.files(), before);
@@ -485,7 +489,9 @@ fn a_goal_whose_store_was_never_filled_is_read_from_its_markdown() {
 ## Ideas
 - [ ] Not a todo
 ";
-    old.write(STATE, text);
+    old.write(STATE, text.replace("User Todo", "Questions"));
+    old.import(&[]).fails_with(&["ACTIVE_GOAL_STATE.md", "line 5"]);
+    old.write(STATE, text.replace("User Todo", "User\u{a0}Todo"));
     old.import(&[]).ok();
     let expected = json!([
         {"text": "Paint both sides", "priority": 0, "standing": "gated", "check": ["é"],

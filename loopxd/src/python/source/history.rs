@@ -51,14 +51,19 @@ pub(super) fn spent_slots(
     let directory = goal_directory.join("runs");
     let index = directory.join("index.jsonl");
     let (mut runs, mut seen) = (Vec::new(), BTreeSet::new());
+    let names = directory.read_dir().into_iter().flatten().filter_map(|file| file.ok()?.file_name().into_string().ok());
+    let mut unlisted: BTreeSet<_> =
+        names.filter(|name| name.contains("slot-spent") && name.ends_with(".json")).collect();
     files::each_line(&index, |mut run| {
         let at = run.take("generated_at").ok_or("generated_at is missing")?;
+        // Its path is from before any move.
+        let file = run.text("json_path")?.and_then(|path| path.rsplit(['/', '\\']).next().map(str::to_owned));
+        unlisted.remove(file.as_deref().unwrap_or_default());
         if run.text("classification")?.is_some_and(|kind| kind == SPENT || kind == VOIDED)
             && run.object("goal_ref")?.text("goal_instance_id")?.as_deref() == instance
         {
             let at: Time = serde_json::from_value(at).map_err(|error| format!("generated_at: {error}"))?;
-            // Its path is from before any move.
-            let file = run.text("json_path")?.and_then(|path| path.rsplit(['/', '\\']).next().map(str::to_owned));
+
             if seen.insert((at, file.clone())) {
                 runs.push((at, file.filter(|name| files::is_plain(name)), run));
             }
@@ -66,7 +71,7 @@ pub(super) fn spent_slots(
         Ok(())
     })?;
 
-    let (mut balances, mut missing) = (BTreeMap::new(), 0);
+    let (mut balances, mut missing) = (BTreeMap::new(), unlisted.len());
     for (at, file, run) in runs {
         let (run, path) = match file.map(|name| directory.join(name)) {
             _ if run.0.contains_key("quota_event") => (Some(run), index.clone()),
@@ -79,7 +84,7 @@ pub(super) fn spent_slots(
         }
     }
     if missing > 0 {
-        notes.goal(format!("the slots of {missing} of its runs, whose files are missing"));
+        notes.goal(format!("the slots of {missing} of its runs, which lack a file or a line in index.jsonl"));
     }
     let net = balances.into_iter().map(|(at, slots)| (at, slots.clamp(0, u32::MAX.into()) as u64));
     Ok(net.filter(|&(_, slots)| slots > 0).collect())

@@ -52,12 +52,20 @@ impl Document {
         let mut items: Vec<(usize, String, Fields)> = Vec::new();
         let mut within_item = false;
         for Line { number, heading, text } in lines(&self.text) {
-            let Some(role) = role(heading) else { continue };
+            let Some(role) = role(heading) else {
+                if comment(text).is_some_and(|comment| comment.contains("todo_id=")) {
+                    return Err(unusable(
+                        &self.path,
+                        format!("line {number}: a todo under a heading that names no todos"),
+                    ));
+                }
+                continue;
+            };
             if let Some((status, title)) = task(text) {
                 let fields = [("role", role), ("status", status)].map(|(name, it)| (name.to_owned(), Value::from(it)));
                 items.push((number, title.to_owned(), Fields(fields.into_iter().collect())));
                 within_item = true;
-            } else if !text.starts_with([' ', '\t']) {
+            } else if !text.starts_with(char::is_whitespace) {
                 within_item &= !text.starts_with('#');
             } else if let Some((_, title, fields)) = items.last_mut().filter(|_| within_item) {
                 match comment(text) {
@@ -87,7 +95,8 @@ fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
         if fenced || is_fence || text.trim().is_empty() {
             return None;
         }
-        heading = text.strip_prefix("## ").map_or(heading, str::trim);
+        heading =
+            text.strip_prefix("##").filter(|rest| rest.starts_with(char::is_whitespace)).map_or(heading, str::trim);
         Some(Line { number, heading, text })
     })
 }
@@ -112,7 +121,7 @@ fn role(heading: &str) -> Option<&'static str> {
         ("user", &["user todo", "reading queue"]),
         ("agent", &["agent todo", "codex todo"]),
     ];
-    let heading = heading.to_lowercase();
+    let heading = heading.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
     ROLES.iter().find(|(_, words)| words.iter().any(|word| heading.contains(word))).map(|(role, _)| *role)
 }
 
@@ -125,7 +134,7 @@ fn task(line: &str) -> Option<(&'static str, &str)> {
         "[-]" => "deferred",
         _ => return None,
     };
-    Some((status, text.trim())).filter(|(_, title)| text.starts_with([' ', '\t']) && !title.is_empty())
+    Some((status, text.trim())).filter(|(_, title)| text.starts_with(char::is_whitespace) && !title.is_empty())
 }
 
 fn comment(line: &str) -> Option<&str> {
