@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     fs,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -243,7 +242,11 @@ fn both_stores_give_the_same_cards_and_are_left_untouched() {
             old.file_store(head);
         }
         let before = old.files();
-        before.keys().for_each(|path| fs::set_permissions(path, PermissionsExt::from_mode(0o400)).unwrap());
+        for path in before.keys() {
+            let mut permissions = path.metadata().unwrap().permissions();
+            permissions.set_readonly(true);
+            fs::set_permissions(path, permissions).unwrap();
+        }
 
         assert_has(
             &old.import(&["--dry-run"]).ok(),
