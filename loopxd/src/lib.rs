@@ -81,7 +81,7 @@ fn run(args: &Args) -> anyhow::Result<()> {
     if args.check_config {
         return Ok(());
     }
-    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
+    let log = tracing_subscriber::fmt::layer().with_writer(|| RedactedLog).with_ansi(std::io::stderr().is_terminal());
     // A log that cannot be written, as on a full disk, must not take the daemon with it.
     tracing_subscriber::registry().with(log.log_internal_errors(false)).with(config.log.filter()?).init();
 
@@ -100,4 +100,19 @@ fn run(args: &Args) -> anyhow::Result<()> {
     let result = runtime.block_on(daemon::run(home, config));
     runtime.shutdown_background();
     result
+}
+
+/// Stderr. Each write is one whole line of the log, which may quote what a command printed.
+struct RedactedLog;
+
+impl std::io::Write for RedactedLog {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        std::io::stderr()
+            .write_all(loopx_kernel::redact(&String::from_utf8_lossy(line)).as_bytes())
+            .map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }

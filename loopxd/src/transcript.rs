@@ -6,11 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use loopx_kernel::redact;
 use loopx_proto::{AgentId, GetTranscript, Transcript, TurnId};
 
 use crate::private;
 
 const SIZE: u64 = 8 << 20;
+const LONGEST_KEY: usize = 16 << 10;
+const LONGEST_LINE: usize = 256 << 10;
 const KEPT: usize = 100;
 const PART: u64 = 256 << 10;
 
@@ -18,6 +21,8 @@ const PART: u64 = 256 << 10;
 pub(crate) struct Writer {
     file: Option<File>,
     room: u64,
+    /// Output that may be the start of a credential, which can be known only when it is whole.
+    held: Vec<u8>,
 }
 
 impl Writer {
@@ -32,10 +37,27 @@ impl Writer {
         Self {
             file: file.inspect_err(|error| tracing::warn!(%turn, %error, "cannot keep a transcript")).ok(),
             room: SIZE,
+            held: Vec::new(),
         }
     }
 
     pub(crate) fn write(&mut self, bytes: &[u8]) {
+        self.held.extend(bytes.iter().filter(|_| self.file.is_some()));
+        let lines = self.held.iter().rposition(|&byte| matches!(byte, b'\n' | b'\r')).map_or(0, |end| end + 1);
+        let last = |mark: &[u8]| self.held[..lines].windows(mark.len()).rposition(|window| window == mark);
+        let open_key =
+            last(b"-----BEGIN").filter(|&start| Some(start) > last(b"-----END") && lines - start < LONGEST_KEY);
+        self.release(if self.held.len() - lines > LONGEST_LINE { self.held.len() } else { open_key.unwrap_or(lines) });
+    }
+
+    fn release(&mut self, length: usize) {
+        let text = String::from_utf8_lossy(&self.held[..length]);
+        let safe = redact(&text).into_owned();
+        self.held.drain(..length);
+        self.keep(safe.as_bytes());
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
         let Some(file) = &mut self.file else { return };
         let kept = &bytes[..bytes.len().min(self.room as usize)];
         self.room -= kept.len() as u64;
@@ -44,6 +66,12 @@ impl Writer {
             let _ = writeln!(file, "\n[The transcript has reached {} MiB. The rest is not kept.]", SIZE >> 20);
             self.file = None;
         }
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.release(self.held.len());
     }
 }
 

@@ -57,6 +57,8 @@ pub struct PastTurn {
     pub ended_at: Time,
     /// The start of its card's text.
     pub text: Option<String>,
+    /// The owner's.
+    pub rating: Option<Rating>,
 }
 
 #[apply(wire!)]

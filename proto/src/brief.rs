@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 /// The fields of a receipt that a model fills in.
 pub const RECEIPT_FIELDS: &str = "outcome summary evidence no_followup direction fingerprint \
     successors text priority after reviews excluded_agents requires_decisions write_scopes \
-    blocked_on resume_at gate question options blocker";
+    blocked_on resume_at gate question options blocker learned type key sources";
 
 /// Those that a supervisor adds.
 pub const PROPOSAL_FIELDS: &str = "proposals action reason steer agent reassign discard todo to";

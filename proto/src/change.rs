@@ -38,9 +38,9 @@ pub struct History {
 pub struct Change {
     /// Its place in the daemon's log.
     pub cursor: u64,
-    /// Absent for the daemon's own holds and budget.
+    /// Absent for a project's facts, and for the daemon's own holds and budget.
     pub goal: Option<GoalId>,
-    /// Its place among that goal's changes.
+    /// Its place among that goal's or project's changes.
     pub revision: u64,
     pub at: Time,
     pub by: Actor,
@@ -182,6 +182,23 @@ pub enum What {
     OwnerTold {
         about: NoticeKind,
         text: String,
+    },
+    /// A project has its first fact, or has moved.
+    FactsLocated {
+        project_id: String,
+        project: String,
+    },
+    FactTypeDefined {
+        project_id: String,
+        #[serde(rename = "type")]
+        fact_type: FactType,
+    },
+    FactChanged {
+        project_id: String,
+        #[serde(rename = "type")]
+        fact_type: FactType,
+        key: String,
+        how: FactAct,
     },
     SharedBudgetSet {
         budget: Option<Budget>,

@@ -27,6 +27,8 @@ pub struct Envelope {
     pub last_failure: Option<Failure>,
     pub observation: Option<Observation>,
     pub handoff: Option<Handoff>,
+    /// The owner's preferences, and the rules and other facts that bear on the todo.
+    pub facts: Vec<Recalled>,
     /// On a replan: the oldest open cards.
     pub plan: Vec<CardBrief>,
     /// The first few other agents.

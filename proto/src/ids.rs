@@ -90,6 +90,14 @@ name!(
     "a key of up to 128 bytes: a letter or digit, then letters, digits and ._-:/@+"
 );
 
+name!(
+    FactType,
+    "The name of a type of fact: letters, digits and `._-`.",
+    64,
+    "._-",
+    "a name of up to 64 bytes: a letter or digit, then letters, digits and ._-"
+);
+
 impl GoalId {
     /// The git branch that accepted work from the daemon's worktrees reaches.
     pub fn branch(&self) -> String {

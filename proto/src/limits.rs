@@ -30,6 +30,20 @@ pub const AGENTS: usize = 1_024;
 pub const PROPOSALS: usize = 20;
 /// All steers that wait for one agent together. They are never cut from an envelope.
 pub const STEER: usize = 2 << 10;
+pub const FACT_KEY: usize = 256;
+/// The fields of one write to a fact, as JSON.
+pub const STATEMENT: usize = 16 << 10;
+/// A fact with its provenance and conflicts, as JSON.
+pub const FACT: usize = 256 << 10;
+pub const SCHEMA: usize = 32 << 10;
+/// The types that one project defines.
+pub const FACT_TYPES: usize = 256;
+/// The facts in one receipt, and the sources and evidence of each.
+pub const LESSONS: usize = 16;
+/// What an envelope is given at most.
+pub const PREFERENCES_RECALLED: usize = 5;
+pub const RULES_RECALLED: usize = 4;
+pub const FACTS_RECALLED: usize = 3;
 pub const PROTECTED_FILES: usize = 100_000;
 
 /// Items in a page of a list.

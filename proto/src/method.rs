@@ -64,6 +64,7 @@ methods! {
     Once "import" Import -> Imported, "Adds the goals of an export or of a Python LoopX project, all or none. Owner only.";
     Once "backUp" BackUp -> BackedUp, "Copies the store while it runs. Owner only.";
     Once "restore" Restore -> Restored, "Puts a backup's goals in the place of the store's. Owner only.";
+    Once "purge" Purge -> Purged, "Blanks a text wherever it is stored. Owner only.";
     Once "verifyStore" VerifyStore -> StoreVerified, "Replays the log and compares what is derived from it. Owner only.";
 
     Write "createGoal" CreateGoal -> GoalCreated, "Creates a goal. An agent's starts behind a global gate.";
@@ -117,6 +118,21 @@ methods! {
     Read "getLanes" GetLanes -> Lanes, "Each agent at a glance, and the open proposals.";
     Write "propose" Propose -> Proposal, "Records a supervisor's proposal, which does nothing by itself.";
     Write "resolveProposal" ResolveProposal -> Written, "Applies or dismisses a proposal. Owner, or an agent with the grant.";
+
+    Write "defineFactType" DefineFactType -> FactWritten, "Adds a type of fact to a project, or fields to a type.";
+    Read "listFactTypes" ListFactTypes -> FactTypes, "A project's types of fact, with their schemas.";
+    Write "recordFact" RecordFact -> FactWritten, "Adds an observation to a record, which it creates if need be.";
+    Write "correctFact" CorrectFact -> FactWritten, "Replaces values, so that no later observation does.";
+    Write "verifyFact" VerifyFact -> FactWritten, "Gives evidence for a record's present values.";
+    Write "retractFact" RetractFact -> FactWritten, "Takes back a record or some of its fields, until a correction.";
+    Write "mergeFacts" MergeFacts -> FactWritten, "Makes one key an alias of another.";
+    Write "unmergeFact" UnmergeFact -> FactWritten, "Makes an alias a record of its own again.";
+    Write "moveFacts" MoveFacts -> FactWritten, "Gives a project that has moved its facts back. Owner only.";
+    Read "getFact" GetFact -> Fact, "A record with the provenance of each field, now or at some revision.";
+    Read "searchFacts" SearchFacts -> FactPage, "Records by ranked words, type or field.";
+    Read "listFactHistory" ListFactHistory -> FactHistory, "All that was written about a record, from the newest back.";
+    Write "rateTurn" RateTurn -> FactWritten, "Records what the owner thought of a turn. Owner only.";
+    Read "listEvidence" ListEvidence -> EvidencePage, "The evidence that a goal's turns gave, from the newest back.";
 
     Read "getBoard" GetBoard -> Board, "A goal's todos and monitors by where they stand.";
     Read "listTurns" ListTurns -> TurnPage, "A page of a goal's ended turns, from the newest back.";

@@ -4,7 +4,7 @@ use crate::*;
 
 #[apply(params!)]
 pub struct Export {
-    /// Default: all goals, and the daemon's own budget and holds.
+    /// Default: all goals, all projects' facts, and the daemon's own budget and holds.
     pub goal: Option<GoalId>,
     /// The absolute path of the file to write. One that exists is replaced.
     pub path: String,
@@ -35,6 +35,8 @@ pub struct Import {
 pub struct Imported {
     #[serde_with(skip_apply)]
     pub goals: Vec<ImportedGoal>,
+    /// The projects whose facts were added, or would be.
+    pub facts: Vec<String>,
     /// How many were written, or would be.
     pub events: u64,
     /// What was not carried over, apart from what each goal lists.
@@ -115,4 +117,24 @@ pub struct StoreFault {
     pub stream: String,
     pub fault: String,
     pub remedy: Remedy,
+}
+
+#[apply(params!)]
+pub struct Purge {
+    /// The exact text, of at least 6 characters. Wherever it is stored, `[purged]` takes its place.
+    pub text: String,
+    /// Only count.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[apply(wire!)]
+#[derive(Default)]
+pub struct Purged {
+    /// The records of the log that held it.
+    pub events: u64,
+    /// The backups, transcripts and logs that held it.
+    pub files: Vec<String>,
+    /// Files that may still hold it, each with the reason.
+    pub failed: Vec<String>,
 }

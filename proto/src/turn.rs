@@ -172,6 +172,8 @@ pub struct Receipt {
     pub provider_limit: Option<ProviderLimit>,
     /// From a supervisor.
     pub proposals: Vec<NewProposal>,
+    /// Facts for the project, recorded when the turn ends.
+    pub learned: Vec<Lesson>,
 }
 
 impl Receipt {
@@ -189,6 +191,7 @@ impl Receipt {
             fingerprint: None,
             provider_limit: None,
             proposals: Vec::new(),
+            learned: Vec::new(),
         }
     }
 }
@@ -242,6 +245,14 @@ pub struct Failure {
     pub message: String,
     /// The tail of what the command printed.
     pub output: Option<String>,
+    /// For a rejected receipt: its record among the project's facts, as `failure/KEY`.
+    pub fact: Option<String>,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: String, output: Option<String>) -> Self {
+        Self { kind, message, output, fact: None }
+    }
 }
 
 #[apply(wire!)]
@@ -310,6 +321,8 @@ pub struct TurnReport {
     pub verified: bool,
     /// The last 500 bytes of what that check printed.
     pub check_output: Option<String>,
+    /// The facts that its envelope held.
+    pub facts: Vec<FactRef>,
     pub failure: Option<Failure>,
 }
 

@@ -30,7 +30,7 @@ fn turn_in(prompt: &str) -> &str {
 #[test]
 fn the_tool_definitions_fit_in_2_000_tokens() {
     let tools = Mcp::start(&sandbox()).call("tools/list", json!({}))["tools"].take();
-    assert_eq!(tools.as_array().unwrap().len(), 7);
+    assert_eq!(tools.as_array().unwrap().len(), 10);
     assert!(tools.to_string().len() <= 6_000, "{}", tools.to_string().len());
 }
 

@@ -3,6 +3,7 @@
 mod cli;
 mod client;
 mod dashboard;
+mod facts;
 mod headless;
 mod interactive;
 mod lifecycle;
@@ -11,6 +12,7 @@ mod mcp;
 mod protocol;
 mod python;
 mod runner;
+mod secrets;
 mod service;
 mod setup;
 #[path = "../support/shell.rs"]

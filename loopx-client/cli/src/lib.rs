@@ -5,6 +5,7 @@ mod context;
 mod dashboard;
 mod demo;
 mod hook;
+mod input;
 mod mcp;
 mod plan;
 mod render;
@@ -15,8 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    agent, daemon, doctor, gate, goal, heartbeat, monitor, peer, quota, report, start, status, todo, transfer, turn,
-    watch,
+    agent, daemon, doctor, fact, gate, goal, heartbeat, monitor, peer, purge, quota, report, start, status, todo,
+    transfer, turn, watch,
 };
 use context::{Context, Exit, Format, Globals, hint_for};
 
@@ -69,6 +70,8 @@ enum Command {
     #[command(subcommand)]
     Monitor(monitor::MonitorCommand),
 
+    /// Record, find and correct what the project's agents have learned
+    Fact(fact::FactArgs),
     /// Whether an agent should run, and the budgets
     #[command(subcommand)]
     Quota(quota::QuotaCommand),
@@ -98,6 +101,8 @@ enum Command {
     Export(transfer::ExportArgs),
     /// Add the goals of an export, or of a project of the Python LoopX
     Import(transfer::ImportArgs),
+    /// Blank a text that should never have been stored
+    Purge(purge::PurgeArgs),
     /// Call any method with JSON params
     Rpc(daemon::RpcArgs),
     /// Print a completion script for a shell
@@ -164,6 +169,8 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::Report(args) => args.run(cx).await,
         Command::Export(args) => args.run(cx).await,
         Command::Import(args) => args.run(cx).await,
+        Command::Fact(args) => args.run(cx).await,
+        Command::Purge(args) => args.run(cx).await,
         Command::Rpc(args) => args.run(cx).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

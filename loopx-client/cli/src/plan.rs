@@ -1,26 +1,18 @@
 //! Reads a plan: a Markdown task list, or JSON Lines with one todo a line.
 
-use std::{io::Read, ops::Range, path::Path};
+use std::{ops::Range, path::Path};
 
 use anyhow::Context;
-use loopx_proto::{CardRef, NewTodo, decode, limits};
+use loopx_proto::{CardRef, NewTodo, decode};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
 
-use crate::context::hinted;
+use crate::{context::hinted, input};
 
 pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<NewTodo>> {
-    let read = || {
-        let input: Box<dyn Read> =
-            if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
-        let mut bytes = Vec::new();
-        input.take(limits::LINE as u64 + 1).read_to_end(&mut bytes)?;
-        anyhow::ensure!(bytes.len() <= limits::LINE, "it is larger than {} MiB", limits::LINE >> 20);
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        anyhow::ensure!(!malformed && !text.contains('\0'), "it is not UTF-8 text; save it as UTF-8");
-        parse(&text.replace("\r\n", "\n").replace('\r', "\n"))
-    };
-    read().with_context(|| format!("cannot take a plan from {}", path.display()))
+    input::read(path)
+        .and_then(|text| parse(&text))
+        .with_context(|| format!("cannot take a plan from {}", path.display()))
 }
 
 fn parse(text: &str) -> anyhow::Result<Vec<NewTodo>> {

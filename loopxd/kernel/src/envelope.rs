@@ -33,6 +33,11 @@ impl View<'_> {
         Ok(HeldTurn { turn: turn.map(|turn| self.goal.lease(turn)), turn_envelope })
     }
 
+    /// How many of a new turn's facts its envelope can hold.
+    pub(crate) fn room_for_facts(&self, agent: &AgentId, turn: &Turn) -> usize {
+        if turn.facts.is_empty() { 0 } else { fit(self.envelope(agent, turn)).facts.len() }
+    }
+
     fn envelope(&self, agent: &AgentId, turn: &Turn) -> Envelope {
         let goal = self.goal;
         let charter = &goal.charter;
@@ -90,6 +95,7 @@ impl View<'_> {
             last_failure: failures.into_iter().flatten().next().cloned(),
             observation: observation.map(|observation| (**observation).clone()),
             handoff: past.and_then(|past| past.handoff.as_ref()).or(goal.handoff.as_ref()).cloned(),
+            facts: turn.facts.clone(),
             plan: goal.briefs(goal.cards.keys().copied().take(if replans { PLAN_SHOWN } else { 0 }), 100),
             peers: goal.agents.keys().filter(|peer| *peer != agent).take(PEERS_SHOWN).cloned().collect(),
             lanes: if supervises { self.lanes().items } else { Vec::new() },
@@ -170,7 +176,7 @@ fn receipt_form(route: Route) -> &'static str {
         Route::Deliver => {
             "{outcome: done|progress|no_progress|blocked|failed, summary, evidence: [\"file:PATH\"], successors?: [{text}], \
              gates?: [{question, scope}], blocked_on?: {after|resume_at|gate|blocker}, no_followup?: why the goal needs no more, \
-             usage?}. done and progress need evidence."
+             learned?: [{type: note|rule|failure, key, text, sources?, evidence?}], usage?}. done and progress need evidence."
         }
         Route::Observe => {
             "{outcome: done|failed, fingerprint: a short text that is the same whenever nothing has changed, usage?}"
@@ -186,13 +192,14 @@ fn receipt_form(route: Route) -> &'static str {
 type Part = (&'static str, usize, fn(&mut Envelope, Cut) -> bool);
 
 /// Least important first.
-const PARTS: [Part; 14] = [
+const PARTS: [Part; 15] = [
     ("peers", 100, |e, cut| cut.list(&mut e.peers)),
     ("plan", 400, |e, cut| cut.list(&mut e.plan)),
     ("handoff", 400, |e, cut| {
         cut.inside(&mut e.handoff, |handoff| cut.list(&mut handoff.evidence) || cut.optional(&mut handoff.summary))
     }),
     ("protected", 300, |e, cut| cut.list(&mut e.protected)),
+    ("facts", 1_000, |e, cut| cut.list(&mut e.facts)),
     ("lanes", 1_000, |e, cut| cut.list(&mut e.lanes)),
     ("direction", 400, |e, cut| cut.optional(&mut e.direction)),
     ("acceptance", 600, |e, cut| cut.list(&mut e.acceptance)),

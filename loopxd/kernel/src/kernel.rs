@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use loopx_proto::{Actor, Dur, ErrorCode, GoalId, Refusal, Time};
+use loopx_proto::{Actor, Dur, ErrorCode, FactWritten, GoalId, Refusal, Time};
 
-use crate::{Archive, Command, Event, Goal, Record, Result, Retired, Shared, SharedCommand, SharedEvent, Stream, Tx};
+use crate::{
+    Archive, Command, Event, FactCommand, FactEvent, FactTx, Goal, Libraries, Record, Result, Retired, Shared,
+    SharedCommand, SharedEvent, Stream, Tx,
+};
 
 /// What the kernel is told of the world.
 #[derive(Debug, Clone, Copy)]
@@ -41,13 +44,19 @@ pub struct Executed<R> {
     pub reply: Result<R>,
     pub records: Vec<Record<Event>>,
     pub shared: Vec<Record<SharedEvent>>,
+    /// Each with the name of its project's stream.
+    pub facts: Vec<(String, Record<FactEvent>)>,
     /// Each with the revision that closed it.
     pub retired: Vec<(u64, Retired)>,
 }
 
 impl<R> Executed<R> {
     fn refused(refusal: Refusal) -> Self {
-        Self { reply: Err(refusal), records: Vec::new(), shared: Vec::new(), retired: Vec::new() }
+        Self::with(Err(refusal))
+    }
+
+    fn with(reply: Result<R>) -> Self {
+        Self { reply, records: Vec::new(), shared: Vec::new(), facts: Vec::new(), retired: Vec::new() }
     }
 }
 
@@ -55,6 +64,7 @@ impl<R> Executed<R> {
 pub struct Kernel {
     goals: BTreeMap<GoalId, Goal>,
     shared: Shared,
+    libraries: Libraries,
 }
 
 impl Kernel {
@@ -71,6 +81,14 @@ impl Kernel {
     /// Takes in [`crate::Agenda::weight`]. It depends on the time, so it cannot be kept by the fold.
     pub fn set_weight(&mut self, goal: &GoalId, weight: u64) {
         self.shared.contention.set(goal, weight);
+    }
+
+    pub fn load_libraries(&mut self, libraries: Libraries) {
+        self.libraries = libraries;
+    }
+
+    pub fn libraries(&self) -> &Libraries {
+        &self.libraries
     }
 
     pub fn shared(&self) -> &Shared {
@@ -119,11 +137,29 @@ impl Kernel {
                 refusal.hint(format!("Run `loopx daemon restore BACKUP -g {id}`, or delete the goal.")),
             );
         }
-        let executed = Tx::new(goal, &mut self.shared, by, outside, archive).run(command);
+        let executed = Tx::new(goal, &mut self.shared, &mut self.libraries, by, outside, archive).run(command);
         if goal.revision == 0 {
             self.goals.remove(&id);
         }
         executed
+    }
+
+    /// `home` is the project's directory, and `archive` holds what [`FactCommand::lookups`] asked for.
+    pub fn execute_on_facts(
+        &mut self,
+        home: &str,
+        command: impl FactCommand,
+        by: Actor,
+        now: Time,
+        archive: &Archive,
+    ) -> Executed<FactWritten> {
+        if let Err(refusal) = self.libraries.sound(home) {
+            return Executed::refused(refusal);
+        }
+        let mut tx =
+            FactTx { libraries: &mut self.libraries, goals: &self.goals, home, by, now, archive, records: Vec::new() };
+        let reply = command.run(&mut tx);
+        Executed { facts: tx.records, ..Executed::with(reply) }
     }
 
     pub fn execute_shared(&mut self, command: impl SharedCommand, by: Actor, now: Time) -> Executed<()> {
@@ -131,7 +167,7 @@ impl Kernel {
             Ok(event) => {
                 let record = Record { revision: self.shared.revision + 1, at: now, by, event };
                 self.shared.apply(&record);
-                Executed { reply: Ok(()), records: Vec::new(), shared: vec![record], retired: Vec::new() }
+                Executed { shared: vec![record], ..Executed::with(Ok(())) }
             }
             Err(refusal) => Executed::refused(refusal),
         }

@@ -27,7 +27,9 @@ mod decision;
 mod draft;
 mod envelope;
 mod event;
+mod facts;
 mod kernel;
+mod secret;
 mod settle;
 mod state;
 mod text;
@@ -41,7 +43,12 @@ pub use commands::{
     Interrupt, Landed, Merge, Probed, Register, Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
+pub use facts::{
+    Candidates, Cue, FactCommand, FactEvent, FactName, FactState, FactTx, Group, Index, Libraries, Library, Query,
+    Shelf, Statement,
+};
 pub use kernel::{Executed, Kernel, Outside, View};
+pub use secret::{excerpt, redact, redact_json, refuse_secrets};
 pub use state::{
     ClosedCard, Digest, EndedTurn, Goal, Landing, Manifest, Profile, Project, Retired, Sandbox, Shared, Stream,
 };

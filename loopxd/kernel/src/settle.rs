@@ -43,7 +43,7 @@ impl Tx<'_> {
         for agent in self.agents_whose_turn(|_, turn| turn.expires_at <= self.now()) {
             let turn = &self.goal().turns[&agent];
             let message = format!("no receipt came within {}", turn.expires_at.since(turn.started_at));
-            let failure = Failure { kind: FailureKind::Expired, message, output: None };
+            let failure = Failure::new(FailureKind::Expired, message, None);
             self.end_turn(self.ended(&agent, Ending::Expired, Verdict::Fruitless, Some(failure)));
         }
         // The daemon can stop only the hosts that it runs. Any other may still hand in its work.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use loopx_proto::{
-    Actor, AgentId, CardId, CardStatus, Ending, ErrorCode, Failure, GatePurpose, GoalId, NoticeKind, Refusal, Time,
-    TurnReport, Verdict, Written, limits,
+    Actor, AgentId, CardId, CardStatus, Ending, ErrorCode, Failure, GatePurpose, GoalId, NoticeKind, Recalled, Refusal,
+    Time, TurnId, TurnReport, Verdict, Written, limits,
 };
 
 use crate::{
-    ClosedCard, Digest, EndedTurn, Event, Executed, Goal, Outside, Record, Result, Retired, Shared, SharedEvent,
-    Stream, View,
+    ClosedCard, Cue, Digest, EndedTurn, Event, Executed, FactEvent, FactName, FactState, Goal, Libraries, Outside,
+    Record, Result, Retired, Shared, SharedEvent, Stream, View,
     draft::Draft,
     state::{Closing, Cover, Gate, Life, Spec, Spend},
     text::shorten,
@@ -31,6 +31,11 @@ pub trait Command: Send + 'static {
         Lookups::default()
     }
 
+    /// What the turn that `run` may start is about, so that facts can be recalled for it.
+    fn cue(&self, _view: View<'_>) -> Option<Cue> {
+        None
+    }
+
     fn run(self, tx: &mut Tx<'_>) -> Result<Self::Reply>;
 
     /// Whether a retry under the same key must get this reply again, instead of a new attempt.
@@ -47,11 +52,17 @@ pub struct Lookups {
     /// Open cards among them are ignored, and superseded ones bring their heirs.
     pub cards: Vec<CardId>,
     pub turn: Option<u64>,
+    /// That turn's card too.
+    pub turns_card: bool,
 }
 
 impl Lookups {
     pub(crate) fn cards(cards: impl IntoIterator<Item = CardId>) -> Self {
-        Self { cards: cards.into_iter().collect(), turn: None }
+        Self { cards: cards.into_iter().collect(), ..Self::default() }
+    }
+
+    pub(crate) fn turn(turn: &TurnId) -> Self {
+        Self { turn: Some(turn.revision), ..Self::default() }
     }
 }
 
@@ -60,11 +71,17 @@ impl Lookups {
 pub struct Archive {
     pub cards: BTreeMap<CardId, ClosedCard>,
     pub turn: Option<EndedTurn>,
+    /// By the name that was asked for, which may be an alias.
+    pub facts: BTreeMap<FactName, FactState>,
+    /// What was recalled, and for which card.
+    pub recalled: (Option<CardId>, Vec<Recalled>),
 }
 
 pub struct Tx<'a> {
     goal: &'a mut Goal,
     shared: &'a mut Shared,
+    pub(crate) libraries: &'a mut Libraries,
+    pub(crate) fact_records: Vec<(String, Record<FactEvent>)>,
     pub(crate) by: Actor,
     pub(crate) outside: Outside,
     pub(crate) archive: &'a Archive,
@@ -79,13 +96,14 @@ impl<'a> Tx<'a> {
     pub(crate) fn new(
         goal: &'a mut Goal,
         shared: &'a mut Shared,
+        libraries: &'a mut Libraries,
         by: Actor,
         outside: Outside,
         archive: &'a Archive,
     ) -> Self {
         let charged = goal.ledger.total();
-        let (records, shared_records, retired) = Default::default();
-        Self { goal, shared, by, outside, archive, charged, records, shared_records, retired }
+        let (records, shared_records, fact_records, retired) = Default::default();
+        Self { goal, shared, libraries, fact_records, by, outside, archive, charged, records, shared_records, retired }
     }
 
     pub(crate) fn run<C: Command>(mut self, command: C) -> Executed<C::Reply> {
@@ -96,7 +114,13 @@ impl<'a> Tx<'a> {
                 assert!(self.records.is_empty() && self.shared_records.is_empty(), "refused after emitting: {refusal}");
             }
         }
-        Executed { reply, records: self.records, shared: self.shared_records, retired: self.retired }
+        Executed {
+            reply,
+            records: self.records,
+            shared: self.shared_records,
+            facts: self.fact_records,
+            retired: self.retired,
+        }
     }
 
     pub(crate) fn goal(&self) -> &Goal {
@@ -246,6 +270,7 @@ impl<'a> Tx<'a> {
             usage: None,
             verified: false,
             check_output: None,
+            facts: turn.facts.iter().map(|recalled| recalled.fact.clone()).collect(),
             failure,
         };
         let ended = EndedTurn { report, digest: None, vouched: false, created: Vec::new(), note: None };

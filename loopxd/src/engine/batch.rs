@@ -10,6 +10,7 @@ use loopx_proto::{Change, Env, GoalId, Notification, Refusal};
 
 use super::{
     Engine, STORE_RETRY,
+    change::Done,
     handle::{Deliver, Retry, Write},
 };
 use crate::store::{self, Entry, Request, Rows, SHARED_STREAM};
@@ -23,6 +24,8 @@ pub(super) struct Batch {
     deleted: Vec<GoalId>,
     /// The goals to look at again when this round has committed.
     pub(super) touched: BTreeSet<GoalId>,
+    /// The streams of the projects whose facts it wrote.
+    pub(super) libraries: BTreeSet<String>,
     /// The idempotency keys seen in this round.
     pub(super) keys: HashSet<String>,
 }
@@ -43,9 +46,8 @@ impl Engine {
     pub(super) fn execute(&mut self, Write { change, caller }: Write, archive: &Archive) -> bool {
         let (state, batch) = (&mut self.state, &mut self.batch);
         let goal = change.goal().cloned();
-        let outside = state.outside(goal.as_ref().and_then(|goal| state.kernel.stream(goal)));
-        let done = change.execute(&mut state.kernel, caller.by, outside, archive, caller.retry.is_some());
-
+        let Done { executed: done, stored, deliver } =
+            change.execute(state, caller.by, archive, caller.retry.is_some());
         let mut deletes = false;
         if let Some(goal) = &goal {
             for record in &done.records {
@@ -81,12 +83,21 @@ impl Engine {
                 batch.changes.push(record.change(state.cursor));
             }
         }
-        if let (Some(Retry { key, digest }), Some(reply)) = (caller.retry, done.stored) {
-            let stream = goal.as_ref().map_or(SHARED_STREAM, GoalId::as_str);
+        let library = done.facts.first().map(|(stream, _)| stream.clone());
+        for (stream, record) in done.facts {
+            state.cursor += 1;
+            batch.rows.append(state.cursor, Entry::of(&stream, &record));
+            if state.feed.is_heard(None) {
+                batch.changes.push(record.change(state.cursor, &stream));
+            }
+            batch.rows.derive_facts(&stream, record);
+        }
+        if let (Some(Retry { key, digest }), Some(reply)) = (caller.retry, stored) {
+            let stream = goal.as_ref().map(GoalId::as_str).or(library.as_deref()).unwrap_or(SHARED_STREAM);
             batch.rows.remember(key, stream, state.now.time, Request { digest, reply: Some(reply) });
         }
-        batch.answer(done.deliver);
-        // A goal of the same name would reuse the ids of the rows that are being erased.
+        batch.libraries.extend(library);
+        batch.answer(deliver); // A goal of the same name would reuse the ids of the rows that are being erased.
         deletes
     }
 

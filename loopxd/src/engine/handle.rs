@@ -2,16 +2,15 @@
 
 use std::task::Poll;
 
-use loopx_kernel::{
-    Agenda, Archive, Command, Event, Executed, Goal, Kernel, Lookups, Outside, Project, Record, Retired, SharedCommand,
-    SharedEvent, View,
-};
-use loopx_proto::{Actor, Empty, Env, ErrorCode, GoalId, Refusal};
-use serde::{Serialize, de::DeserializeOwned};
+use loopx_kernel::{Agenda, Command, FactCommand, Project, SharedCommand, View};
+use loopx_proto::{Actor, Empty, Env, ErrorCode, FactWritten, GoalId, Refusal};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Hold, State, watch::Waiter};
-use crate::store;
+use super::{
+    Hold, Site, State,
+    change::{Change, OnFacts, OnGoal, OnShared, Reply},
+    watch::Waiter,
+};
 
 type Result<T> = std::result::Result<T, Refusal>;
 
@@ -38,7 +37,7 @@ type Read = Box<dyn FnOnce(Result<&mut State>) -> Deliver + Send + Sync>;
 /// Sends a reply once it is known whether the batch that it saw has been committed.
 pub(super) type Deliver = Box<dyn FnOnce(Result<()>) + Send + Sync>;
 
-fn deliver<R: Send + Sync + 'static>(to: oneshot::Sender<Result<R>>, reply: Result<R>) -> Deliver {
+pub(super) fn deliver<R: Send + Sync + 'static>(to: oneshot::Sender<Result<R>>, reply: Result<R>) -> Deliver {
     Box::new(|committed| drop(to.send(committed.and(reply))))
 }
 
@@ -72,92 +71,6 @@ impl Write {
     /// A command of the engine's own.
     pub(super) fn unanswered(command: impl Command<Reply = ()> + Sync) -> Self {
         Self { change: Box::new(OnGoal(command, oneshot::channel().0)), caller: Actor::Daemon.into() }
-    }
-}
-
-/// A command of any type, with the way back to its caller.
-pub(super) trait Change: Send + Sync {
-    fn goal(&self) -> Option<&GoalId>;
-
-    fn lookups(&self, _goal: &Goal) -> Lookups {
-        Lookups::default()
-    }
-
-    fn execute(
-        self: Box<Self>,
-        kernel: &mut Kernel,
-        by: Actor,
-        outside: Outside,
-        archive: &Archive,
-        keyed: bool,
-    ) -> Done;
-
-    /// Answers without running: with the reply that was stored the first time, or with a refusal.
-    fn replay(self: Box<Self>, stored: Result<&str>) -> Deliver;
-}
-
-pub(super) struct Done {
-    pub(super) records: Vec<Record<Event>>,
-    pub(super) shared: Vec<Record<SharedEvent>>,
-    pub(super) retired: Vec<(u64, Retired)>,
-    /// The reply to keep for a retry.
-    pub(super) stored: Option<String>,
-    pub(super) deliver: Deliver,
-}
-
-impl Done {
-    fn new<R: Reply>(executed: Executed<R>, keep: impl FnOnce(&R) -> bool, to: oneshot::Sender<Result<R>>) -> Self {
-        let Executed { reply, records, shared, retired } = executed;
-        let stored = reply.as_ref().ok().filter(|reply| keep(reply)).map(store::to_json);
-        Self { records, shared, retired, stored, deliver: deliver(to, reply) }
-    }
-}
-
-pub(crate) trait Reply: Serialize + DeserializeOwned + Send + Sync + 'static {}
-impl<R: Serialize + DeserializeOwned + Send + Sync + 'static> Reply for R {}
-
-struct OnGoal<C: Command>(C, oneshot::Sender<Result<C::Reply>>);
-
-impl<C: Command<Reply: Reply> + Sync> Change for OnGoal<C> {
-    fn goal(&self) -> Option<&GoalId> {
-        Some(self.0.goal())
-    }
-
-    fn lookups(&self, goal: &Goal) -> Lookups {
-        self.0.lookups(goal)
-    }
-
-    fn execute(
-        self: Box<Self>,
-        kernel: &mut Kernel,
-        by: Actor,
-        outside: Outside,
-        archive: &Archive,
-        keyed: bool,
-    ) -> Done {
-        Done::new(kernel.execute(self.0, by, outside, archive), |reply| keyed && C::is_final(reply), self.1)
-    }
-
-    fn replay(self: Box<Self>, stored: Result<&str>) -> Deliver {
-        let mut reply = stored.and_then(|json| Ok(serde_json::from_str(json).map_err(store::Error::from)?));
-        reply.iter_mut().for_each(C::on_replay);
-        deliver(self.1, reply)
-    }
-}
-
-struct OnShared<C>(C, oneshot::Sender<Result<()>>);
-
-impl<C: SharedCommand + Sync> Change for OnShared<C> {
-    fn goal(&self) -> Option<&GoalId> {
-        None
-    }
-
-    fn execute(self: Box<Self>, kernel: &mut Kernel, by: Actor, outside: Outside, _: &Archive, keyed: bool) -> Done {
-        Done::new(kernel.execute_shared(self.0, by, outside.now), |()| keyed, self.1)
-    }
-
-    fn replay(self: Box<Self>, stored: Result<&str>) -> Deliver {
-        deliver(self.1, stored.map(drop))
     }
 }
 
@@ -214,6 +127,18 @@ impl Handle {
     {
         let written = self.ask(|to| Input::Write(Write { change: Box::new(OnShared(command, to)), caller }));
         async { written.await.map(|()| Empty {}) }
+    }
+
+    pub(crate) fn write_facts<C>(
+        &self,
+        site: Site,
+        command: C,
+        caller: Caller,
+    ) -> impl Future<Output = Result<FactWritten>> + use<C>
+    where
+        C: FactCommand + Sync,
+    {
+        self.ask(|to| Input::Write(Write { change: Box::new(OnFacts(site, command, to)), caller }))
     }
 
     /// Reads committed state.

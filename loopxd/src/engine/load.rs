@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Context;
-use loopx_kernel::{Archive, Goal, Kernel, Restart, Shared, Stream};
+use loopx_kernel::{Archive, Goal, Kernel, Library, Restart, Shared, Stream};
 use loopx_proto::{GoalId, Refusal};
 use tokio::sync::mpsc;
 
@@ -75,6 +75,18 @@ impl Engine {
         }
         self.state.kernel.load_shared(state);
         self.snapshots.insert(SHARED_STREAM.to_owned(), snapshot);
+        let mut libraries = Vec::new();
+        for empty in self.store.streams().await?.iter().filter_map(|stream| Library::absent(stream)) {
+            let stream = empty.stream().to_owned();
+            let Loaded { state: mut library, snapshot, damage } = self.store.load(&stream, empty).await?;
+            if let Some((_, cause)) = damage {
+                tracing::error!(project = library.home(), "the project's facts are damaged: {cause}");
+                library.mark_damaged(cause);
+            }
+            libraries.push(library);
+            self.snapshots.insert(stream, snapshot);
+        }
+        self.state.kernel.load_libraries(libraries.into_iter().collect());
         for id in goals {
             let Loaded { state: mut goal, snapshot, damage } =
                 self.store.load(id.as_str(), Goal::absent(id.clone())).await?;
@@ -100,6 +112,12 @@ impl Engine {
         {
             let tail = tail.unwrap_or(MANY_EVENTS.max(goal.open_cards() as u64 / 4));
             snapshot(&self.store, &mut self.snapshots, goal.id().as_str(), goal, tail).await;
+        }
+        let written = std::mem::take(&mut self.batch.libraries);
+        for library in
+            kernel.libraries().all().filter(|it| !it.is_damaged() && (tail.is_some() || written.contains(it.stream())))
+        {
+            snapshot(&self.store, &mut self.snapshots, library.stream(), library, tail.unwrap_or(MANY_EVENTS)).await;
         }
         snapshot(&self.store, &mut self.snapshots, SHARED_STREAM, kernel.shared(), tail.unwrap_or(MANY_EVENTS)).await;
     }

@@ -4,7 +4,9 @@
 //! replies, wakes waiters, feeds subscribers and hands out jobs. While it commits, the next batch queues up.
 
 mod batch;
+mod change;
 mod feed;
+mod fetch;
 mod handle;
 mod hold;
 mod load;
@@ -22,12 +24,14 @@ use std::{
 };
 
 use batch::Batch;
+pub(crate) use change::Reply;
 use feed::Feed;
 pub(crate) use feed::Published;
-pub(crate) use handle::{Caller, Handle, Reply, Retry};
+pub(crate) use fetch::Site;
+pub(crate) use handle::{Caller, Handle, Retry};
 use handle::{Input, Write};
 pub(crate) use hold::Hold;
-use loopx_kernel::{Archive, Goal, Job, Kernel, Lookups, Outside, Tick, View};
+use loopx_kernel::{Archive, Goal, Job, Kernel, Outside, Tick, View};
 use loopx_proto::{Dur, ErrorCode, GoalId, Refusal, Time};
 use tokio::{sync::mpsc, time::Instant};
 use watch::Watches;
@@ -208,37 +212,14 @@ impl Engine {
                 Some(_) => {
                     return Err(Refusal::new(
                         ErrorCode::NotFound,
-                        "this request was made, and its goal has been deleted or restored since",
+                        "this request was made, and its reply was erased by a delete, restore or purge",
                     ));
                 }
                 None => {}
             }
         }
-        let Some(goal) = write.change.goal().and_then(|id| self.state.kernel.stream(id)) else {
-            return Ok(Prepared::New(Box::default()));
-        };
-        let (id, lookups) = (goal.id().clone(), write.change.lookups(goal));
-        Ok(Prepared::New(Box::new(self.recall(&id, lookups).await?)))
-    }
-
-    async fn recall(&mut self, goal: &GoalId, lookups: Lookups) -> Result<Archive, Refusal> {
-        let mut archive = Archive::default();
-        let mut wanted = lookups.cards;
-        let retired = |state: &State, id| state.kernel.stream(goal).is_some_and(|goal| goal.has_retired(id));
-        wanted.retain(|&id| retired(&self.state, id));
-        if (!wanted.is_empty() || lookups.turn.is_some()) && self.batch.rows.has_retired(goal) {
-            self.commit().await?;
-        }
-        while !wanted.is_empty() {
-            let cards = self.store.closed_cards(goal, &wanted).await?;
-            wanted = cards.iter().filter_map(|card| card.closing.superseded_by).collect();
-            archive.cards.extend(cards.into_iter().map(|card| (card.id(), card)));
-            wanted.retain(|&id| retired(&self.state, id) && !archive.cards.contains_key(&id));
-        }
-        if let Some(turn) = lookups.turn {
-            archive.turn = self.store.ended_turn(goal, turn).await?;
-        }
-        Ok(archive)
+        let needs = write.change.needs(&self.state);
+        Ok(Prepared::New(Box::new(self.fetch(write.change.goal(), needs).await?)))
     }
 }
 

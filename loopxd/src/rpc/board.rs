@@ -2,24 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use loopx_kernel::{ClosedCard, Stream, View, on_board, shorten};
+use loopx_kernel::{ClosedCard, FactName, FactState, Stream, on_board, shorten};
 use loopx_proto::{
-    Board, BoardCard, Column, GetBoard, GetReport, GetUsage, GoalReport, GoalStatus, ListTurns, PastTurn, Refusal,
-    Report, TurnPage, limits,
+    Board, BoardCard, Column, Evidence, EvidencePage, GetBoard, GetReport, GetUsage, GoalReport, GoalStatus,
+    ListEvidence, ListTurns, PastTurn, Refusal, Report, TurnPage, TurnReport, limits,
 };
 
 use super::{
     Result,
     call::{Call, Registry},
-    cards::{PAGE_BYTES, page_size},
+    page::{self, PAGE_BYTES},
 };
-use crate::store::to_json;
 
 const WAITING_REPORTED: usize = 5;
 
 pub(super) fn register(methods: &mut Registry) {
     methods.on(get_board);
     methods.on(list_turns);
+    methods.on(list_evidence);
     methods.on(|GetUsage { goal, since, periods }, call| {
         call.service.engine.read(goal, move |view| match periods.unwrap_or(24) as usize {
             periods @ 1..=limits::PAGE => Ok(view.usage(since, periods as u64)),
@@ -34,7 +34,7 @@ fn shown(cards: Vec<ClosedCard>) -> Vec<BoardCard> {
 }
 
 async fn get_board(GetBoard { goal, limit }: GetBoard, call: Call) -> Result<Board> {
-    let limit = page_size(limit)?;
+    let limit = page::size(limit)?;
     let open = call.service.engine.read(goal.clone(), move |view| Ok((view.board(limit), view.goal.revision())));
     let (mut board, revision) = open.await?;
     board.done.items = shown(call.service.store.done_between(&goal, 0, revision, limit).await?);
@@ -42,33 +42,48 @@ async fn get_board(GetBoard { goal, limit }: GetBoard, call: Call) -> Result<Boa
 }
 
 async fn list_turns(params: ListTurns, call: Call) -> Result<TurnPage> {
-    let (limit, service) = (page_size(params.limit)?, &call.service);
-    let mut turns = service.store.ended_turns(&params, limit + 1).await?;
-    let (found, mut bytes) = (turns.len(), 0);
-    turns.truncate(limit);
-    turns.retain(|(turn, _)| {
-        let room = bytes < PAGE_BYTES;
-        bytes += to_json(&turn.report).len();
-        room
-    });
+    let (limit, service) = (page::size(params.limit)?, &call.service);
+    let mut turns = service.store.ended_turns(&params, false, limit + 1).await?;
+    let cursor = page::cut(&mut turns, limit, PAGE_BYTES).map(|(last, _)| last.report.turn.clone());
 
     let cards: Vec<_> = turns.iter().filter_map(|(turn, _)| turn.report.card).collect();
-    let wanted = cards.clone();
-    let open = move |view: View<'_>| Ok(wanted.iter().filter_map(|&id| view.open_card(id)).collect::<Vec<_>>());
-    let open = service.engine.read(params.goal.clone(), open).await?;
+    let (wanted, goal) = (cards.clone(), params.goal.clone());
+    let open = service.engine.look(move |state| {
+        let view = state.view(&goal)?;
+        let library =
+            state.kernel.libraries().get(view.goal.project().home()).map(|library| library.stream().to_owned());
+        Ok((wanted.iter().filter_map(|&id| view.open_card(id)).collect::<Vec<_>>(), library))
+    });
+    let (open, library) = open.await?;
     let closed = service.store.closed_cards(&params.goal, &cards).await?.into_iter().map(ClosedCard::view);
     let texts: BTreeMap<_, _> = closed.chain(open).map(|card| (card.id, shorten(&card.text, 200))).collect();
 
-    let cursor = turns.last().filter(|_| turns.len() < found).map(|(turn, _)| turn.report.turn.clone());
+    let names: Vec<_> = turns.iter().map(|(turn, _)| FactName::of_rating(&turn.report.turn)).collect();
+    let ratings = service.store.facts(&library.unwrap_or_default(), &names).await?;
     let items = turns.into_iter().map(|(turn, ended_at)| {
         let text = turn.report.card.and_then(|card| texts.get(&card).cloned());
-        PastTurn { report: turn.report, ended_at, text }
+        let rating = ratings.get(&FactName::of_rating(&turn.report.turn)).and_then(FactState::rating);
+        PastTurn { report: turn.report, ended_at, text, rating }
     });
     Ok(TurnPage { items: items.collect(), cursor })
 }
 
+async fn list_evidence(params: ListEvidence, call: Call) -> Result<EvidencePage> {
+    let ListEvidence { goal, agent, todo, limit, max_bytes, cursor } = params;
+    let (size, max_bytes) = (page::size(limit)?, page::bytes(max_bytes)?);
+    call.service.engine.read(goal.clone(), |_| Ok(())).await?;
+    let turns = call.service.store.ended_turns(&ListTurns { goal, agent, todo, limit, cursor }, true, size + 1).await?;
+    let given = turns.into_iter().map(|(ended, at)| {
+        let TurnReport { turn, agent, card, evidence, ending, verified, .. } = ended.report;
+        Evidence { turn, agent, todo: card, at, evidence, ending, verified }
+    });
+    let mut items: Vec<_> = given.collect();
+    let cursor = page::cut(&mut items, size, max_bytes).map(|last| last.turn.clone());
+    Ok(EvidencePage { items, cursor })
+}
+
 async fn get_report(GetReport { goal: named, since, limit }: GetReport, call: Call) -> Result<Report> {
-    let (limit, store, only) = (page_size(limit.or(Some(20)))?, &call.service.store, named.clone());
+    let (limit, store, only) = (page::size(limit.or(Some(20)))?, &call.service.store, named.clone());
     let read = call.service.engine.look(move |state| {
         let goals = match &only {
             Some(goal) => vec![state.kernel.goal(goal)?],

@@ -9,7 +9,7 @@ use jsonrpsee::{
     Extensions, RpcModule,
     types::{ErrorObject, ErrorObjectOwned, Params},
 };
-use loopx_kernel::Command;
+use loopx_kernel::{Command, redact, refuse_secrets};
 use loopx_proto::{Access, Actor, ErrorData, Method, Refusal, decode, limits};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
@@ -120,6 +120,12 @@ pub(super) fn parse<M: Method>(params: &Params<'_>) -> Result<(M, Option<Retry>)
         return Ok((decode(&mut input)?, None));
     }
     let mut fields: Map<String, Value> = decode(&mut input)?;
+    // A goal's environment is the one place for a credential, and never reaches the log.
+    let env = fields.remove_entry("env");
+    let mut params = Value::Object(fields);
+    refuse_secrets(&params)?;
+    let mut fields = params.as_object_mut().map(std::mem::take).unwrap_or_default();
+    fields.extend(env);
     let retry = match fields.remove("idempotency_key") {
         None | Some(Value::Null) => None,
         Some(Value::String(key)) if (1..=limits::IDEMPOTENCY_KEY).contains(&key.len()) => {
@@ -142,5 +148,5 @@ fn digest(method: &str, fields: &Map<String, Value>) -> i64 {
 }
 
 pub(super) fn error_object(Refusal { code, message, hint }: Refusal) -> ErrorObjectOwned {
-    ErrorObject::owned(code.number(), message, Some(ErrorData { code, hint }))
+    ErrorObject::owned(code.number(), redact(&message), Some(ErrorData { code, hint }))
 }

@@ -3,18 +3,16 @@
 use loopx_kernel::{Answer, ClosedCard, Stream, View};
 use loopx_proto::{
     AddGate, AddMonitor, AddRecurring, AddTodo, AddTodos, Card, CardId, CardPage, CardStatus, CloseCard, ErrorCode,
-    Explain, Explanation, GateDecision, GatePurpose, GetCard, GoalId, ListQuestions, ListTodos, PokeMonitor, Refusal,
-    ResolveGate, SupersedeTodo, UpdateTodo, Written, limits,
+    Explain, Explanation, GateDecision, GatePurpose, GetCard, GoalId, ListQuestions, ListTodos, PokeMonitor,
+    ResolveGate, SupersedeTodo, UpdateTodo, Written,
 };
 
 use super::{
     Result,
     call::{Call, Registry},
+    page::{self, PAGE_BYTES},
 };
 use crate::{engine::Caller, protected};
-
-/// A page ends when its texts pass this size.
-pub(super) const PAGE_BYTES: usize = 1 << 20;
 
 pub(super) fn register(methods: &mut Registry) {
     methods.command::<AddTodo>();
@@ -69,34 +67,14 @@ async fn resolve_gate(mut params: ResolveGate, call: Call) -> Result<Written> {
     engine.write(Answer { params, baseline }, caller).await
 }
 
-pub(super) fn page_size(limit: Option<u32>) -> Result<usize> {
-    match limit.map_or(100, |limit| limit as usize) {
-        0 => Err(Refusal::invalid("limit must be at least 1")),
-        limit if limit > limits::PAGE => Err(Refusal::new(
-            ErrorCode::LimitExceeded,
-            format!("limit is {limit}; a page holds at most {}", limits::PAGE),
-        )
-        .hint("Ask for less, and follow `cursor`.")),
-        limit => Ok(limit),
-    }
-}
-
 /// `cards` holds one more than `limit` if there is another page.
 fn page(mut cards: Vec<Card>, limit: usize, total: u64) -> CardPage {
-    let mut bytes = 0;
-    let within = cards.iter().take(limit).take_while(|card| {
-        let room = bytes < PAGE_BYTES;
-        bytes += card.text.len();
-        room
-    });
-    let shown = within.count();
-    let cursor = (shown < cards.len()).then(|| cards[shown - 1].id);
-    cards.truncate(shown);
+    let cursor = page::cut(&mut cards, limit, PAGE_BYTES).map(|last| last.id);
     CardPage { items: cards, total, cursor }
 }
 
 async fn list_todos(ListTodos { goal, status, limit, cursor }: ListTodos, call: Call) -> Result<CardPage> {
-    let limit = page_size(limit)?;
+    let limit = page::size(limit)?;
     let open = call.service.engine.read(goal.clone(), move |view| {
         let wanted = if status.is_none_or(|status| status == CardStatus::Open) { limit + 1 } else { 0 };
         Ok((view.open_cards(cursor).take(wanted).collect::<Vec<_>>(), view.counts(), view.goal.revision()))
@@ -119,7 +97,7 @@ async fn list_todos(ListTodos { goal, status, limit, cursor }: ListTodos, call: 
 }
 
 async fn list_questions(ListQuestions { goal, limit, cursor }: ListQuestions, call: Call) -> Result<CardPage> {
-    let limit = page_size(limit)?;
+    let limit = page::size(limit)?;
     let read =
         move |view: View<'_>| Ok(page(view.questions(cursor).take(limit + 1).collect(), limit, view.question_count()));
     call.service.engine.read(goal, read).await

@@ -2,16 +2,20 @@
 
 use loopx_kernel::{Amend, Create};
 use loopx_proto::{
-    CancelGoal, CreateGoal, DeleteGoal, GetGoal, GoalCreated, GoalList, History, ListGoals, ListHistory, PauseGoal,
-    ResumeGoal, TryCheck, UpdateGoal, Written,
+    CancelGoal, CreateGoal, DeleteGoal, GetGoal, GoalCreated, GoalList, History, ListGoals, ListHistory, MoveFacts,
+    PauseGoal, ResumeGoal, TryCheck, UpdateGoal, Written,
 };
 
 use super::{
     Result,
     call::{Call, Registry},
-    cards::page_size,
+    page,
 };
-use crate::{engine::Caller, project::Place, protected};
+use crate::{
+    engine::{Caller, Site},
+    project::Place,
+    protected,
+};
 
 pub(super) fn register(methods: &mut Registry) {
     methods.on(create_goal);
@@ -53,7 +57,17 @@ async fn update_goal(params: UpdateGoal, call: Call) -> Result<Written> {
     };
     let baseline = call.prepare(rescan).await?;
     let caller = Caller { env: params.settings.env.clone(), ..call.caller() };
-    call.service.engine.write(Amend { params, project, baseline }, caller).await
+    let (engine, moved_to) = (&call.service.engine, project.as_ref().map(|project| project.home().to_owned()));
+    let before = engine.project(&params.goal);
+    let written = engine.write(Amend { params, project, baseline }, caller).await?;
+    // The facts follow if the project itself has moved, and not just this goal. There may be none to move.
+    if let (Some(project), Ok(before)) = (moved_to, before.await)
+        && !std::path::Path::new(before.home()).exists()
+    {
+        let from = before.home().to_owned();
+        let _ = engine.write_facts(Site::Exactly(from.clone()), MoveFacts { from, project }, call.by.into()).await;
+    }
+    Ok(written)
 }
 
 async fn delete_goal(params: DeleteGoal, call: Call) -> Result<Written> {
@@ -79,7 +93,7 @@ async fn list_goals(params: ListGoals, call: Call) -> Result<GoalList> {
 
 async fn list_history(params: ListHistory, call: Call) -> Result<History> {
     let (goal, store) = (&params.goal, &call.service.store);
-    let limit = page_size(params.limit)? as u64;
+    let limit = page::size(params.limit)? as u64;
     let newest = call.service.engine.read(goal.clone(), |view| Ok(view.summary().revision)).await?;
     let last = match params.before {
         Some(before) => store.revision_at(goal, before.saturating_sub(1)).await?.min(newest),

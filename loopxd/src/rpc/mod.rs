@@ -6,7 +6,9 @@ mod call;
 mod cards;
 mod connection;
 mod daemon;
+mod facts;
 mod goals;
+mod page;
 mod subscribe;
 mod transfer;
 mod turns;
@@ -47,6 +49,7 @@ impl Server {
         agents::register(&mut registry);
         cards::register(&mut registry);
         turns::register(&mut registry);
+        facts::register(&mut registry);
         board::register(&mut registry);
         transfer::register(&mut registry);
         subscribe::register(&mut registry);

@@ -1,6 +1,6 @@
 //! Methods on the store as a whole. Each reads or writes files in the daemon's name, so each is the owner's.
 
-use loopx_proto::{BackUp, BackedUp, Export, Import, Restore, VerifyStore};
+use loopx_proto::{BackUp, BackedUp, Export, Import, Purge, Restore, VerifyStore};
 
 use super::{
     Result,
@@ -17,6 +17,10 @@ pub(super) fn register(methods: &mut Registry) {
     methods.on(|params: Export, call| aside(call, "export", |engine, store| transfer::export(engine, store, params)));
     methods.on(|params: Import, call| aside(call, "import", |engine, store| transfer::import(engine, store, params)));
     methods.on(back_up);
+    methods.on(|params: Purge, call| {
+        let home = call.service.home.clone();
+        aside(call, "purge", |engine, store| transfer::purge(engine, store, home, params))
+    });
     methods.on(|params: Restore, call| {
         let backups = Backups::new(&call.service.store, &call.service.home);
         aside(call, "restore a backup", |engine, store| transfer::restore(engine, store, backups, params))

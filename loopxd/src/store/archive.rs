@@ -70,7 +70,12 @@ impl Store {
     }
 
     /// The turns that started last before the cursor, each with the time at which it ended.
-    pub(crate) async fn ended_turns(&self, wanted: &ListTurns, limit: usize) -> Result<Vec<(EndedTurn, Time)>> {
+    pub(crate) async fn ended_turns(
+        &self,
+        wanted: &ListTurns,
+        with_evidence: bool,
+        limit: usize,
+    ) -> Result<Vec<(EndedTurn, Time)>> {
         let index = match (wanted.todo, &wanted.agent) {
             (Some(_), _) => "INDEXED BY archive_by_card",
             (None, Some(_)) => "INDEXED BY archive_by_agent",
@@ -86,6 +91,9 @@ impl Store {
         }
         if let Some(todo) = wanted.todo {
             sql.push(" AND card = ").push_bind(todo.0);
+        }
+        if with_evidence {
+            sql.push(" AND body -> '$.report.evidence' IS NOT NULL");
         }
         sql.push(" ORDER BY id DESC LIMIT ").push_bind(limit as i64);
         let rows: Vec<(String, String)> = sql.build_query_as().fetch_all(&self.readers).await?;

@@ -1,6 +1,6 @@
 //! Whole streams at a time, in memory that does not grow with them: for exports, imports, restores and checks.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use loopx_kernel::{FORMAT, Record, Stream};
@@ -11,7 +11,7 @@ use sqlx::{
 };
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Error, MIGRATIONS, Result, Rows, Store, checksum, log, to_json};
+use super::{Error, MIGRATIONS, Result, Rows, Store, checksum, facts, log, to_json};
 
 const FIRST_CURSOR: &str = "SELECT cursor FROM events WHERE stream = ? ORDER BY revision LIMIT 1";
 
@@ -29,6 +29,10 @@ impl Entry {
     pub(crate) fn of(stream: &str, record: &Record<impl Serialize>) -> Self {
         let (revision, json) = (record.revision, to_json(record));
         Self { checksum: checksum(stream, revision, &json), stream: stream.to_owned(), revision, format: FORMAT, json }
+    }
+
+    pub(crate) fn with_json(&self, json: String) -> Self {
+        Self { checksum: checksum(&self.stream, self.revision, &json), json, stream: self.stream.clone(), ..*self }
     }
 
     /// Of the columns stream, revision, format, checksum and JSON. Bytes that are not text fail the checksum later.
@@ -81,6 +85,15 @@ impl Frozen {
         query.try_map(Entry::read).fetch(&mut self.0).map_err(Error::from).boxed()
     }
 
+    pub(crate) fn entries_holding(&mut self, text: &str) -> BoxStream<'_, Result<Entry>> {
+        let query = sqlx::query("SELECT stream, revision, format, checksum, record FROM events WHERE instr(record, ?)");
+        query.bind(text.to_owned()).try_map(Entry::read).fetch(&mut self.0).map_err(Error::from).boxed()
+    }
+
+    pub(crate) async fn facts_are_sound(&mut self, stream: &str) -> Result<bool> {
+        facts::are_sound(&mut self.0, stream).await
+    }
+
     pub(crate) async fn streams(&mut self) -> Result<Vec<String>> {
         Ok(sqlx::query_scalar(log::STREAMS).fetch_all(&mut self.0).await?)
     }
@@ -95,7 +108,8 @@ impl Frozen {
 
     /// What [`Rows::take_archive_sum`] gives for the same rows.
     pub(crate) async fn archive_sum(&mut self, stream: &str) -> Result<i64> {
-        let query = "SELECT shelf, id, revision, CAST(body AS BLOB) FROM archive WHERE stream = ?";
+        let query = "SELECT shelf, id, revision, CAST(body AS BLOB) FROM archive WHERE stream = ?1
+                     UNION ALL SELECT name, regroups, revision, x'' FROM fact_writes WHERE stream = ?1";
         let rows = sqlx::query_as::<_, (String, u64, u64, Vec<u8>)>(query).bind(stream).fetch(&mut self.0);
         let add = async |sum: i64, (shelf, id, revision, body): (String, u64, u64, Vec<u8>)| {
             Ok(sum.wrapping_add(archive_hash(&shelf, id, revision, &String::from_utf8_lossy(&body))))
@@ -116,10 +130,41 @@ pub(super) fn archive_hash(shelf: &str, id: u64, revision: u64, body: &str) -> i
 pub(crate) struct Bulk(OwnedMutexGuard<SqliteConnection>);
 
 impl Bulk {
-    pub(crate) async fn write(&mut self, rows: Rows) -> Result<()> {
-        let mut sql = QueryBuilder::new("");
+    async fn end<T, E: From<Error>>(mut self, mut done: std::result::Result<T, E>) -> std::result::Result<T, E> {
+        if done.is_ok()
+            && let Err(error) = sqlx::query("COMMIT").execute(&mut *self.0).await
+        {
+            done = Err(Error::from(error).into());
+        }
+        if done.is_err() {
+            let _ = sqlx::query("ROLLBACK").execute(&mut *self.0).await;
+        }
+        done
+    }
+
+    pub(crate) async fn write(&mut self, mut rows: Rows) -> Result<()> {
+        let (small, stated, mut sql) = (rows.len() <= 256, std::mem::take(&mut rows.facts), QueryBuilder::new(""));
         rows.push_onto(&mut sql);
-        Ok(sql.push("SELECT 1").build().persistent(false).execute(&mut *self.0).await.map(drop)?)
+        sql.push("SELECT 1").build().persistent(small).execute(&mut *self.0).await?;
+        for (stream, records) in &stated {
+            facts::project(&mut self.0, stream, records).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn overwrite(&mut self, entry: &Entry) -> Result<()> {
+        let query = sqlx::query("UPDATE events SET record = ?, checksum = ? WHERE stream = ? AND revision = ?");
+        let query = query.bind(&entry.json).bind(entry.checksum).bind(&entry.stream).bind(entry.revision as i64);
+        Ok(query.execute(&mut *self.0).await.map(drop)?)
+    }
+
+    /// Drops the kept replies and the waiting notifications that hold a text. They may hold just its start, so the
+    /// replies of the streams that held it go too.
+    pub(crate) async fn forget_copies(&mut self, text: &str, streams: &BTreeSet<String>) -> Result<()> {
+        let query =
+            "UPDATE requests SET reply = NULL WHERE instr(reply, ?1) OR stream IN (SELECT value FROM json_each(?2));
+                     DELETE FROM outbox WHERE instr(body, ?1)";
+        Ok(sqlx::query(query).bind(text).bind(to_json(streams)).execute(&mut *self.0).await.map(drop)?)
     }
 
     /// Removes all that is derived from a stream.
@@ -127,7 +172,7 @@ impl Bulk {
         for query in ["DELETE FROM archive WHERE stream = ?", "DELETE FROM snapshots WHERE stream = ?"] {
             sqlx::query(query).bind(stream).execute(&mut *self.0).await?;
         }
-        Ok(())
+        facts::clear(&mut self.0, stream).await
     }
 
     pub(crate) async fn save_snapshot(&mut self, stream: &str, state: &impl Stream) -> Result<()> {
@@ -141,23 +186,27 @@ impl Store {
         Frozen::open((*self.readers.connect_options()).clone()).await
     }
 
+    /// Facts are read and written in turns, so a batch that has any takes several queries.
+    pub(super) async fn write_in_steps(&self, rows: Rows) -> Result<()> {
+        let mut bulk = self.begin().await?;
+        let written = bulk.write(rows).await;
+        bulk.end(written).await
+    }
+
+    async fn begin(&self) -> Result<Bulk> {
+        let mut bulk = Bulk(self.writer.clone().lock_owned().await);
+        sqlx::query("BEGIN IMMEDIATE").execute(&mut *bulk.0).await?;
+        Ok(bulk)
+    }
+
     /// Commits what `work` writes if it succeeds.
     pub(crate) async fn in_bulk<T, E: From<Error>>(
         &self,
         work: impl AsyncFnOnce(&mut Bulk) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        let mut bulk = Bulk(self.writer.clone().lock_owned().await);
-        let done = async {
-            sqlx::query("BEGIN IMMEDIATE").execute(&mut *bulk.0).await.map_err(Error::from)?;
-            let result = work(&mut bulk).await?;
-            sqlx::query("COMMIT").execute(&mut *bulk.0).await.map_err(Error::from)?;
-            Ok(result)
-        };
-        let done = done.await;
-        if done.is_err() {
-            let _ = sqlx::query("ROLLBACK").execute(&mut *bulk.0).await;
-        }
-        done
+        let mut bulk = self.begin().await?;
+        let done = work(&mut bulk).await;
+        bulk.end(done).await
     }
 
     pub(crate) async fn first_cursor(&self, stream: &str) -> Result<u64> {

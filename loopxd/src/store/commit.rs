@@ -1,13 +1,13 @@
 //! One durable transaction for a whole batch of commands.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use loopx_kernel::Retired;
+use loopx_kernel::{FactEvent, FactName, Record, Retired};
 use loopx_proto::{GoalId, Notification, Time};
 
 use sqlx::{QueryBuilder, Sqlite, query_builder::Separated};
 
-use super::{Entry, Result, Store, archive, bulk::archive_hash, to_json};
+use super::{Entry, Result, Store, archive, bulk::archive_hash, facts, to_json};
 
 /// Rows in one INSERT. SQLite allows 32,766 variables.
 const ROWS_PER_STATEMENT: usize = 1_000;
@@ -42,6 +42,10 @@ pub(crate) struct Rows {
     archive: Vec<ArchiveRow>,
     requests: Vec<RequestRow>,
     outbox: Vec<(u64, String)>,
+    /// By project: the records that its tables of facts have to take in.
+    pub(super) facts: BTreeMap<String, Vec<Record<FactEvent>>>,
+    /// The names that those are about.
+    fact_names: BTreeSet<FactName>,
     /// Streams whose rows before this revision are erased.
     erased: Vec<(String, u64)>,
 }
@@ -52,19 +56,32 @@ impl Rows {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.events.len() + self.archive.len()
+        self.events.len() + self.archive.len() + self.facts.values().map(Vec::len).sum::<usize>()
     }
 
     pub(crate) fn append(&mut self, cursor: u64, entry: Entry) {
         self.events.push((cursor, entry));
     }
 
-    /// Drops the rows for the archive, and returns a sum of their hashes.
+    /// Drops the derived rows, and returns a sum of their hashes.
     pub(crate) fn take_archive_sum(&mut self) -> i64 {
-        self.archive
-            .drain(..)
-            .map(|row| archive_hash(row.shelf, row.id, row.revision, &row.body))
-            .fold(0, i64::wrapping_add)
+        self.fact_names.clear();
+        let facts = std::mem::take(&mut self.facts);
+        let writes = facts.values().flatten().flat_map(facts::writes_of);
+        let writes = writes.map(|(name, regroups, revision)| archive_hash(&name.0, regroups.into(), revision, ""));
+        let archive = self.archive.drain(..).map(|row| archive_hash(row.shelf, row.id, row.revision, &row.body));
+        archive.chain(writes).fold(0, i64::wrapping_add)
+    }
+
+    pub(crate) fn derive_facts(&mut self, stream: &str, record: Record<FactEvent>) {
+        self.fact_names.extend(record.names());
+        self.facts.entry(stream.to_owned()).or_default().push(record);
+    }
+
+    /// Whether they change a project's facts: any at all, or else perhaps one of these.
+    pub(crate) fn change_facts(&self, stream: &str, names: Option<&[FactName]>) -> bool {
+        self.facts.contains_key(stream)
+            && names.is_none_or(|names| names.iter().any(|name| self.fact_names.contains(name)))
     }
 
     pub(crate) fn retire(&mut self, goal: &GoalId, revision: u64, work: &Retired) {
@@ -134,15 +151,19 @@ impl Store {
     /// Each trip to SQLite's thread costs about as much as a statement, so the transaction goes as one query.
     pub(crate) async fn commit(&self, rows: Rows) -> Result<()> {
         let (posts, small) = (!rows.outbox.is_empty(), rows.events.len() <= 256);
-        let mut sql = QueryBuilder::<Sqlite>::new("BEGIN IMMEDIATE;");
-        rows.push_onto(&mut sql);
-        sql.push("COMMIT");
+        if rows.facts.is_empty() {
+            let mut sql = QueryBuilder::<Sqlite>::new("BEGIN IMMEDIATE;");
+            rows.push_onto(&mut sql);
+            sql.push("COMMIT");
 
-        let mut writer = self.writer.lock().await;
-        if let Err(error) = sql.build().persistent(small).execute(&mut *writer).await {
-            // This fails in its turn if SQLite has rolled back by itself.
-            let _ = sqlx::query("ROLLBACK").execute(&mut *writer).await;
-            return Err(error.into());
+            let mut writer = self.writer.lock().await;
+            if let Err(error) = sql.build().persistent(small).execute(&mut *writer).await {
+                // This fails in its turn if SQLite has rolled back by itself.
+                let _ = sqlx::query("ROLLBACK").execute(&mut *writer).await;
+                return Err(error.into());
+            }
+        } else {
+            self.write_in_steps(rows).await?;
         }
         if posts {
             self.posted.notify_one();

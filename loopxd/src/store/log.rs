@@ -1,7 +1,7 @@
 //! Reading the log: replay at start, and changes for subscribers and history.
 
 use futures_util::TryStreamExt;
-use loopx_kernel::{Event, FORMAT, Record, SharedEvent, Stream};
+use loopx_kernel::{Event, FORMAT, FactEvent, Library, Record, SharedEvent, Stream};
 use loopx_proto::{Change, GoalId, Time};
 use serde::de::IgnoredAny;
 use sqlx::{Row, SqliteConnection, sqlite::SqliteRow};
@@ -177,6 +177,9 @@ fn change(row: &SqliteRow) -> Result<Change> {
     let (cursor, stream, json): (u64, &str, &str) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
     if stream == SHARED_STREAM {
         return Ok(serde_json::from_str::<Record<SharedEvent>>(json)?.change(cursor));
+    }
+    if Library::id_of(stream).is_some() {
+        return Ok(serde_json::from_str::<Record<FactEvent>>(json)?.change(cursor, stream));
     }
     let goal = stream.parse().map_err(|error| sqlx::Error::Decode(Box::new(error)))?;
     Ok(serde_json::from_str::<Record<Event>>(json)?.change(cursor, &goal))

@@ -3,6 +3,7 @@
 mod archive;
 mod bulk;
 mod commit;
+mod facts;
 mod log;
 mod outbox;
 mod upkeep;
@@ -123,9 +124,20 @@ impl Store {
     /// Folds the write-ahead log into the database, so that a stopped daemon leaves one whole file.
     pub(crate) async fn close(&self) -> Result<()> {
         self.readers.close().await;
-        let mut writer = self.writer.lock().await;
-        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&mut *writer).await?;
-        Ok(writer.clear_cached_statements().await?)
+        self.empty_wal().await?;
+        Ok(self.writer.lock().await.clear_cached_statements().await?)
+    }
+
+    /// Leaves a backup that was opened for writing as one file again.
+    pub(crate) async fn seal(self) -> Result<()> {
+        self.close().await?;
+        Ok(sqlx::query("PRAGMA journal_mode = DELETE").execute(&mut *self.writer.lock().await).await.map(drop)?)
+    }
+
+    pub(crate) async fn empty_wal(&self) -> Result<()> {
+        let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
+        let busy: bool = checkpoint.fetch_one(&mut *self.writer.lock().await).await?;
+        if busy { Err(std::io::Error::other("a long read is under way").into()) } else { Ok(()) }
     }
 
     #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use loopx_kernel::{Finding, Place, Verification, Verified, tail};
+use loopx_kernel::{Finding, Place, Verification, Verified, excerpt};
 use loopx_proto::{CheckResult, CheckStatus, Dur, GoalId, Refusal, TryCheck, limits};
 use tokio_util::sync::CancellationToken;
 
@@ -82,11 +82,7 @@ impl Runner {
     pub(crate) async fn try_check(&self, params: TryCheck, stop: &CancellationToken) -> CheckResult {
         let ran = check(self.spec(params.check, params.project, params.env), &[], params.timeout, stop).await;
         // No agent has had a turn yet, so a command that is missing anywhere in the line is more likely a typo.
-        let end = if ran.end == End::Exited(127) {
-            End::CannotStart(tail(ran.stdout.trim(), 300).to_owned())
-        } else {
-            ran.end
-        };
+        let end = if ran.end == End::Exited(127) { End::CannotStart(excerpt(ran.stdout.trim(), 300)) } else { ran.end };
         result(Ran { end, ..ran })
     }
 }
@@ -103,7 +99,7 @@ async fn compare(job: &Verification) -> Finding {
 async fn check(spec: Spec, wrapper: &[String], time: Dur, stop: &CancellationToken) -> Ran {
     let wrapped = Spec { argv: [wrapper, &spec.argv].concat(), merge_output: true, ..spec.clone() };
     let ran =
-        process::run(&wrapped, Limits { time, flood: u64::MAX, keep: limits::OUTPUT_TAIL }, stop.cancelled()).await;
+        process::run(&wrapped, Limits { time, flood: u64::MAX, keep: 8 * limits::OUTPUT_TAIL }, stop.cancelled()).await;
     let missing = |program| Some(format!("{program} is not a command that can be run"));
     let cause = match (&ran.end, missing_program(&spec)) {
         (End::Exited(126 | 127), Some(program)) => missing(program),
@@ -130,11 +126,7 @@ fn result(ran: Ran) -> CheckResult {
         End::TimedOut(_) => CheckStatus::TimedOut,
         _ => CheckStatus::Failed,
     };
-    CheckResult {
-        status,
-        ending: ran.end.to_string(),
-        output: tail(ran.stdout.trim_end(), limits::OUTPUT_TAIL).to_owned(),
-    }
+    CheckResult { status, ending: ran.end.to_string(), output: excerpt(&ran.stdout, limits::OUTPUT_TAIL) }
 }
 
 /// A shell always starts, and exits with 126 or 127 if the command that it was given does not. So does a check that

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Mutex};
 
-use loopx_kernel::{HostFault, shorten, tail};
+use loopx_kernel::{HostFault, excerpt, shorten};
 use loopx_proto::{CardId, Dur, Envelope, Host, Outcome, PROPOSAL_FIELDS, RECEIPT_FIELDS, Receipt, brief_schema};
 use serde::{Deserialize, Serialize};
 
@@ -92,7 +92,7 @@ impl Runner {
                 heard.running.since(Totals::default())
             }),
         };
-        let output = Some(tail(ran.stderr.trim(), 1_500).to_owned()).filter(|output| !output.is_empty());
+        let output = Some(excerpt(ran.stderr.trim(), 1_500)).filter(|output| !output.is_empty());
         let said = match (&ran.end, heard.finish.filter(|_| heard.conversation.is_some())) {
             (End::Stopped, _) if heard.conversation.is_none() => {
                 return Err(format!("{name} was stopped before it began"));
@@ -124,7 +124,7 @@ impl Runner {
                     version(&program, &spec).await,
                     client.tested_version(),
                     unknown.take(3).collect::<String>(),
-                    tail(ran.stderr.trim(), 500),
+                    excerpt(ran.stderr.trim(), 500),
                 );
                 Said::Nothing(HostFault::CannotStart, message.trim_end().to_owned())
             }

@@ -2,7 +2,7 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use loopx_kernel::{Admit, Charge, HostFailure, HostFault, Interrupt, Unheard, shorten, tail};
+use loopx_kernel::{Admit, Charge, HostFailure, HostFault, Interrupt, Unheard, excerpt, redact_json, shorten};
 use loopx_proto::{
     Actor, Argv, Claim, Dur, Env, Envelope, ErrorCode, Host, Outcome, Receipt, Refusal, SubmitReceipt, TurnId, Usage,
     decode, limits,
@@ -104,6 +104,9 @@ impl Runner {
             let said = if stop.is_cancelled() { Said::Stopped } else { Said::Nothing(HostFault::CannotStart, cause) };
             Report { said, usage: None, output: None }
         });
+        if let Said::Receipt(receipt) = &mut report.said {
+            redact_json(receipt);
+        }
         let mut commit = None;
         if let Some(worktree) = worktree.filter(Worktree::is_ready) {
             match worktree.save(&commit_message(envelope, &report.said)).await {
@@ -240,7 +243,7 @@ fn read_command(ran: &Ran) -> Report {
         (_, Some(mut printed)) => {
             // Otherwise the history would not say why.
             if printed["outcome"] == "failed" && printed["summary"].is_null() {
-                printed["summary"] = tail(ran.stderr.trim(), 300).into();
+                printed["summary"] = excerpt(ran.stderr.trim(), 300).into();
             }
             Said::Receipt(printed)
         }
@@ -248,7 +251,7 @@ fn read_command(ran: &Ran) -> Report {
         (_, None) => nothing(HostFault::NoReceipt, " and printed no receipt"),
     };
     let half = limits::OUTPUT_TAIL / 2;
-    let output = format!("{}\n{}", tail(ran.stdout.trim_end(), half), tail(ran.stderr.trim_end(), half));
+    let output = format!("{}\n{}", excerpt(ran.stdout.trim_end(), half), excerpt(ran.stderr.trim_end(), half));
     Report { said, usage, output: Some(output.trim().to_owned()).filter(|output| !output.is_empty()) }
 }
 

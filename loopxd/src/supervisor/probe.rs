@@ -1,6 +1,6 @@
 //! One run of a monitor's probe.
 
-use loopx_kernel::{Probe, Probed, tail};
+use loopx_kernel::{Probe, Probed, excerpt};
 use loopx_proto::{GoalId, Refusal, limits};
 use tokio_util::sync::CancellationToken;
 
@@ -15,7 +15,7 @@ impl Runner {
             Ok(spec) => process::run(&spec, limits, stop.cancelled()).await,
             Err(cause) => Ran::cannot_start(cause),
         };
-        let result = match (&ran.end, tail(ran.stderr.trim(), 500)) {
+        let result = match (&ran.end, excerpt(ran.stderr.trim(), 500).as_str()) {
             (End::Stopped, _) => return Ok(()),
             (End::Exited(0), _) => Ok(ran.stdout),
             (end, "") => Err(end.to_string()),

@@ -31,6 +31,8 @@ transcripts!(
     conversations,
     decisions,
     envelope,
+    facts,
+    lessons,
     gates,
     heartbeats,
     holds,
@@ -233,6 +235,11 @@ impl Script {
             "renew" | "release" => json!({"turn": self.turns.get(&own).map(|(turn, _)| turn)}),
             "getConversation" | "getDaemon" | "listGoals" | "setSharedBudget" | "releaseHold" | "shutdown"
             | "tryCheck" => json!({}),
+            "rateTurn" => json!({}),
+            "recordFact" | "correctFact" | "verifyFact" | "retractFact" | "mergeFacts" | "unmergeFact" => {
+                json!({"project": self.world.project(), "agent": (who != "owner").then_some(who)})
+            }
+            _ if method.contains("Fact") => json!({"project": self.world.project()}),
             _ => json!({"goal": self.goal}),
         };
         for (path, _, value) in fields(&self.substitute(text)) {

@@ -56,6 +56,17 @@ impl Wire {
         Self(BufReader::new(near))
     }
 
+    pub(super) async fn as_(owner: bool, server: &Arc<Server>) -> Self {
+        let mut wire = Self::to(server);
+        assert!(
+            wire.call("initialize", json!({"client": "test", "owner_key": owner.then_some(KEY)}))
+                .await
+                .get("role")
+                .is_some()
+        );
+        wire
+    }
+
     pub(super) async fn send(&mut self, method: &str, params: Value) {
         let line = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string() + "\n";
         self.0.write_all(line.as_bytes()).await.unwrap();
@@ -98,8 +109,7 @@ impl Daemon {
             started_at: START,
             stop: CancellationToken::new(),
         }));
-        let (mut owner, agent) = (Wire::to(&server), Wire::to(&server));
-        assert_eq!(owner.call("initialize", json!({"client": "test", "owner_key": KEY})).await["role"], "owner");
+        let (owner, agent) = (Wire::as_(true, &server).await, Wire::to(&server));
         Self { store, engine: handle, server, task: tokio::spawn(engine.run()), owner, agent }
     }
 }
@@ -194,6 +204,11 @@ impl World {
     pub(super) async fn assert_replay_equals_state(&self, probes: bool) {
         let (store, live) =
             (&self.daemon.store, self.daemon.engine.look(|state| Ok(state.kernel.clone())).await.unwrap());
+        let verified = crate::transfer::aside({
+            let (engine, store) = (self.daemon.engine.clone(), store.clone());
+            || crate::transfer::verify(engine, store, loopx_proto::VerifyStore::default())
+        });
+        assert_eq!(verified.await.unwrap().faults, []);
         store.execute("DELETE FROM snapshots").await;
         for goal in live.goals().filter(|goal| !goal.is_damaged()) {
             for source in ["the log", "a snapshot"] {

@@ -73,7 +73,10 @@ pub(super) async fn graft(
     let goals: Vec<GoalId> = wanted.iter().filter_map(|stream| stream.parse().ok()).collect();
     let grafted = store.in_bulk(async |bulk| {
         let (mut survey, mut rows, mut cursor) = (Survey::default(), Rows::default(), hold.cursor);
-        wanted.iter().for_each(|stream| rows.erase_before(stream, u64::MAX >> 1));
+        for stream in wanted {
+            rows.erase_before(stream, u64::MAX >> 1);
+            bulk.clear_derived(stream).await?;
+        }
         bulk.write(std::mem::take(&mut rows)).await?;
         let mut append = |survey: &mut Survey, rows: &mut Rows, (entry, line): Sourced| {
             survey.take(&entry, line, rows)?;

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     engine::Handle,
     python,
-    store::{Entry, SHARED_STREAM, Store},
+    store::{Entry, Store},
 };
 
 const COMMANDS_SHOWN: usize = 100;
@@ -47,7 +47,8 @@ pub(crate) async fn import(engine: Handle, store: Store, params: Import) -> Resu
             .hint("Without -g, --dry-run lists its goals."));
     }
     let left_out = converted.iter().flat_map(|project| project.left_out.clone()).collect();
-    let (mut imported, mut wanted) = (Imported { goals: Vec::new(), events: 0, left_out }, BTreeSet::new());
+    let (mut imported, mut wanted) =
+        (Imported { goals: Vec::new(), facts: Vec::new(), events: 0, left_out }, BTreeSet::new());
     for (name, stream) in survey.0 {
         let is_new = match stream.replay.goal() {
             Some(goal) => {
@@ -79,12 +80,21 @@ pub(crate) async fn import(engine: Handle, store: Store, params: Import) -> Resu
                     !already_here
                 }
             }
-            None if store.last_revision(&name).await? == 0 => true,
             None => {
-                if name == SHARED_STREAM && !store.holds(&stream.last).await? {
-                    imported.left_out.push("the daemon-wide budget and holds: this daemon has its own".to_owned());
+                let home = stream.replay.library().map(|library| library.home().to_owned());
+                let what = home
+                    .as_ref()
+                    .map_or("the daemon-wide budget and holds".to_owned(), |home| format!("the facts of {home}"));
+                let taken = engine
+                    .look(move |state| Ok(home.is_some_and(|home| state.kernel.libraries().get(&home).is_some())));
+                let is_new = !taken.await? && store.last_revision(&name).await? == 0;
+                if !is_new && !store.holds(&stream.last).await? {
+                    imported.left_out.push(format!("{what}: this daemon has its own"));
                 }
-                false
+                imported
+                    .facts
+                    .extend(stream.replay.library().filter(|_| is_new).map(|library| library.home().to_owned()));
+                is_new
             }
         };
         if is_new {

@@ -3,6 +3,7 @@
 mod file;
 mod graft;
 mod import;
+mod purge;
 mod replay;
 mod restore;
 mod verify;
@@ -12,6 +13,7 @@ use std::path::Path;
 pub(crate) use file::export;
 pub(crate) use import::import;
 use loopx_proto::{ErrorCode, Refusal};
+pub(crate) use purge::purge;
 pub(crate) use restore::restore;
 pub(crate) use verify::verify;
 

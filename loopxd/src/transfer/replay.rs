@@ -1,6 +1,6 @@
 //! Folding a stream of any kind from its stored records.
 
-use loopx_kernel::{Goal, Record, Shared, Stream};
+use loopx_kernel::{Goal, Library, Record, Shared, Stream};
 use loopx_proto::Time;
 
 use crate::store::{self, Bulk, Entry, Rows, SHARED_STREAM, to_json};
@@ -8,6 +8,7 @@ use crate::store::{self, Bulk, Entry, Rows, SHARED_STREAM, to_json};
 enum State {
     Goal(Box<Goal>),
     Shared(Shared),
+    Facts(Library),
 }
 
 /// Runs an expression on whichever state it is.
@@ -19,6 +20,7 @@ macro_rules! any {
                 $body
             }
             State::Shared($name) => $body,
+            State::Facts($name) => $body,
         }
     };
 }
@@ -33,9 +35,10 @@ pub(super) struct Replay {
 /// Errors complete the sentence "the record …".
 impl Replay {
     pub(super) fn new(stream: &str) -> Result<Self, String> {
-        let state = match stream {
-            SHARED_STREAM => State::Shared(Shared::default()),
-            goal => {
+        let state = match (stream, Library::absent(stream)) {
+            (SHARED_STREAM, _) => State::Shared(Shared::default()),
+            (_, Some(library)) => State::Facts(library),
+            (goal, None) => {
                 State::Goal(Box::new(Goal::absent(goal.parse().map_err(|_| "belongs to no known kind of stream")?)))
             }
         };
@@ -44,6 +47,10 @@ impl Replay {
 
     pub(super) fn goal(&self) -> Option<&Goal> {
         if let State::Goal(goal) = &self.state { Some(goal) } else { None }
+    }
+
+    pub(super) fn library(&self) -> Option<&Library> {
+        if let State::Facts(library) = &self.state { Some(library) } else { None }
     }
 
     pub(super) fn revision(&self) -> u64 {
@@ -68,8 +75,23 @@ impl Replay {
                 self.at = record.at;
                 shared.apply(&record);
             }
+            State::Facts(library) => {
+                let record = next(library, entry)?;
+                self.at = record.at;
+                library.apply(&record);
+                rows.derive_facts(&self.stream, record);
+            }
         }
         Ok(())
+    }
+
+    /// Whether it is a record of this kind of stream, with no part that would be skipped in reading it.
+    pub(super) fn reads_back(&self, entry: &Entry) -> bool {
+        fn reads_back<S: Stream>(_: &S, entry: &Entry) -> bool {
+            let written = entry.decode::<Record<S::Event>>().map(|record| serde_json::json!(record));
+            written.is_ok() && written == entry.decode()
+        }
+        any!(&self.state, state => reads_back(state, entry))
     }
 
     pub(super) fn equals(&self, snapshot: &Entry) -> bool {

@@ -77,9 +77,10 @@ async fn examine(log: &mut Frozen, stream: &str, events: &mut u64) -> Result<(u6
         return damaged(format!("its log ends at revision {}, before its snapshot", replay.revision()));
     }
     let differs = match (snapshot_agrees, log.archive_sum(stream).await? == archive) {
-        (true, true) => return Ok((first, None)),
+        (true, true) if log.facts_are_sound(stream).await? => return Ok((first, None)),
         (false, _) => "its snapshot",
-        (true, false) => "its archive of closed work",
+        _ if replay.library().is_some() => "its table of facts",
+        _ => "its archive of closed work",
     };
     Ok((first, Some((Remedy::Rebuild, format!("{differs} differs from its log")))))
 }

@@ -3,12 +3,15 @@
 pub(crate) mod agent;
 pub(crate) mod daemon;
 pub(crate) mod doctor;
+pub(crate) mod fact;
 pub(crate) mod gate;
 pub(crate) mod goal;
 pub(crate) mod heartbeat;
 pub(crate) mod host;
 pub(crate) mod monitor;
+mod past;
 pub(crate) mod peer;
+pub(crate) mod purge;
 pub(crate) mod quota;
 pub(crate) mod report;
 mod settings;

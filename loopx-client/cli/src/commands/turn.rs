@@ -47,6 +47,8 @@ pub(crate) enum TurnCommand {
     Steer(steer::SteerArgs),
     /// Stop an agent's turn cleanly. What it has used is kept, and it is not held against the agent
     Interrupt(steer::InterruptArgs),
+    #[command(flatten)]
+    Past(super::past::PastCommand),
     /// Print what a host printed in a turn
     Logs(steer::LogsArgs),
     /// Run one turn with a command as the agent, if there is work; print nothing if there is none
@@ -171,6 +173,7 @@ impl TurnCommand {
                 let turn = turn.find(cx, None).await?;
                 cx.show(&Release { turn: turn.clone() }, |_| format!("Released {turn}.")).await
             }
+            Self::Past(command) => command.run(cx).await,
             Self::Steer(args) => args.run(cx).await,
             Self::Interrupt(args) => args.run(cx).await,
             Self::Logs(args) => args.run(cx).await,

@@ -1,5 +1,6 @@
 //! `loopx mcp`: the way in from a sandbox, and for any MCP host. It never holds the owner's key.
 
+mod facts;
 mod tools;
 
 use std::sync::Arc;
@@ -44,7 +45,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::definitions()))
+        Ok(ListToolsResult::with_all_items(tools::definitions().into_iter().chain(facts::definitions()).collect()))
     }
 
     async fn call_tool(

@@ -9,7 +9,7 @@ use loopx_proto::{
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
-use super::{prompt, steering};
+use super::{facts, prompt, steering};
 use crate::{
     commands::start::free_name,
     context::{Context, absolute, hinted},
@@ -52,7 +52,7 @@ pub(super) fn definitions() -> Vec<Tool> {
     ]
 }
 
-fn tool<M: Method>(name: &'static str, description: &'static str, fields: &str) -> Tool {
+pub(super) fn tool<M: Method>(name: &'static str, description: &'static str, fields: &str) -> Tool {
     let mut schema = brief_schema::<M>(fields);
     if let Some(Value::Array(required)) = schema.get_mut("required") {
         required.retain(|field| field != "goal");
@@ -90,6 +90,17 @@ impl Tools {
     ) -> anyhow::Result<String> {
         if tool == "start_goal" {
             return self.start_goal(arguments, conversation).await;
+        }
+        if matches!(tool, "recall" | "remember" | "correct") {
+            let (goal, agent) = match self.seat.lock().ok().and_then(|last| last.clone()) {
+                Some(seat) => (Some(seat.goal), Some(seat.agent)),
+                None => (self.cx.named_goal()?, self.cx.named_agent()?),
+            };
+            let project = match goal {
+                Some(goal) => self.cx.client.call(&GetGoal { goal }).await?.project,
+                None => absolute(Path::new("."))?,
+            };
+            return facts::call(&self.cx.client, tool, arguments, project, agent).await;
         }
         let of_turn = arguments.get("turn").and_then(|turn| decode::<TurnId>(turn).ok()).map(|turn| turn.goal);
         let mut seat = self.seat(arguments.remove("goal").map(decode).transpose()?.or(of_turn)).await?;

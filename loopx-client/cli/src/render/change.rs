@@ -112,6 +112,11 @@ fn describe(change: &Change) -> String {
         What::HeartbeatRecorded { agent } => format!("heartbeat of {agent}"),
         What::ScheduleAcknowledged { agent } => format!("{agent} applied its schedule"),
         What::OwnerTold { text, .. } => clipped(text, 400),
+        What::FactsLocated { project, .. } => format!("facts are kept for {}", clipped(project, 200)),
+        What::FactTypeDefined { fact_type, .. } => format!("the {by} defined the type {fact_type}"),
+        What::FactChanged { fact_type, key, how, .. } => {
+            format!("the {by} {how} the {fact_type} {}", clipped(key, 200))
+        }
         What::SharedBudgetSet { budget: limits } => {
             format!("the daemon-wide budget is now: {}", limits.as_ref().map_or_else(|| "none".to_owned(), budget))
         }

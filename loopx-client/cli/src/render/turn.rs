@@ -67,8 +67,10 @@ pub(crate) fn envelope(envelope: &Envelope) -> String {
         .rows("direction", &envelope.direction)
         .rows("owner's note", notes)
         .rows("last failure", envelope.last_failure.as_ref().map(failure))
+        .rows("its record", envelope.last_failure.iter().flat_map(|failure| &failure.fact))
         .rows("observed", envelope.observation.as_ref().map(|seen| format!("{} saw: {}", seen.monitor, seen.value)))
         .rows("handoff", handoff)
+        .rows("known", &envelope.facts)
         .rows("open", envelope.plan.iter().map(|card| format!("{} {}", card.id, line(&card.text))))
         .rows(
             "cut short",
@@ -82,6 +84,7 @@ pub(crate) fn settled(settled: &Settled) -> String {
     Sheet::default()
         .row("receipt", format!("{}{counts_as}", settled.status))
         .rows("because", settled.failure.as_ref().map(failure))
+        .rows("recorded as", settled.failure.iter().flat_map(|failure| &failure.fact))
         .rows("note", &settled.note)
         .row("created", joined(&settled.created))
         .row("next", verdict(&settled.next))

@@ -6,7 +6,7 @@ use loopx_proto::{
 };
 
 use super::Admit;
-use crate::{Command, Event, Result, Tx, validate};
+use crate::{Command, Cue, Event, Result, Tx, View, validate};
 
 impl Command for Steer {
     type Reply = Written;
@@ -93,6 +93,10 @@ impl Command for ContinueConversation {
 
     fn is_final(reply: &Continuation) -> bool {
         reply.turn_envelope.is_some()
+    }
+
+    fn cue(&self, view: View<'_>) -> Option<Cue> {
+        view.cue(&self.agent, &[], None)
     }
 
     fn run(self, tx: &mut Tx<'_>) -> Result<Continuation> {

@@ -6,7 +6,7 @@ use loopx_proto::{
 };
 
 use crate::{
-    Command, Digest, Event, Probe, Result, Tx, calendar,
+    Command, Digest, Event, Probe, Result, Tx, calendar, redact,
     state::{Card, Closing, Monitor, Pulse, Recurring, Spec, Turn},
     text, validate,
 };
@@ -148,7 +148,7 @@ impl Command for Probed {
             }
             Ok(_) => {}
             Err(error) => {
-                pulse.error = Some(text::shorten(error, limits::OBSERVATION));
+                pulse.error = Some(text::shorten(&redact(error), limits::OBSERVATION));
                 (pulse.unchanged, pulse.failures) = (monitor.pulse.unchanged, monitor.pulse.failures.saturating_add(1));
             }
         }
@@ -203,7 +203,7 @@ impl Tx<'_> {
             true => self.spawn(id),
             false => None,
         };
-        let value = text::shorten(result, limits::OBSERVATION);
+        let value = text::shorten(&redact(result), limits::OBSERVATION);
         self.emit(Event::Observed { id, value, fingerprint, changed: changed || met, looked, successor });
         let monitor = self.goal().cards[&id].monitor();
         if met {

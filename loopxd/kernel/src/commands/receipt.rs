@@ -9,6 +9,7 @@ use loopx_proto::{
 use crate::{
     Command, Digest, EndedTurn, Event, Goal, Lookups, Result, SharedEvent, Tx,
     draft::{Draft, named_in, sorted},
+    facts::check_lessons,
     state::{Card, Closing, Cover, Shelf, Spec, Trust, Turn},
     text, validate,
 };
@@ -29,7 +30,7 @@ impl Command for SubmitReceipt {
     fn lookups(&self, goal: &Goal) -> Lookups {
         match goal.live_turn(self.turn.revision) {
             Some(_) => lookups(&self.receipt),
-            None => Lookups { cards: Vec::new(), turn: Some(self.turn.revision) },
+            None => Lookups::turn(&self.turn),
         }
     }
 
@@ -114,6 +115,7 @@ fn normalized(mut receipt: Receipt) -> Result<Receipt> {
     receipt.blocked_on.take_if(|blocked| *blocked == BlockedOn::default());
     validate::references("evidence", &receipt.evidence, limits::EVIDENCE_REFS)?;
     validate::count("gates", &receipt.gates, limits::LIST)?;
+    check_lessons(&receipt.learned)?;
     receipt.usage.iter().try_for_each(validate::usage)?;
     Ok(receipt)
 }
@@ -240,7 +242,10 @@ fn park(draft: &mut Draft<'_>, agent: &AgentId, card: Option<&Card>, on: Blocked
 }
 
 pub(super) fn reject(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, verdict: Verdict, failure: Failure) {
-    tx.end_turn(tx.ended(agent, Ending::Rejected, verdict, Some(failure)).with_receipt(receipt));
+    let mut ended = tx.ended(agent, Ending::Rejected, verdict, Some(failure)).with_receipt(receipt);
+    tx.record_failure(&mut ended.report);
+    tx.record_lessons(&ended.report, &receipt.learned, false);
+    tx.end_turn(ended);
 }
 
 /// Applies a receipt that needs no verification or has passed it. `passed` is what the todo's check printed.
@@ -251,13 +256,7 @@ pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan
     let todo = completes.map(|id| &tx.goal().cards[&id]);
     if let Some(todo) = todo.filter(|todo| tx.goal().holds_back(todo)) {
         let message = format!("{} cannot be done while a gate, decision or dependency holds it", todo.id);
-        return reject(
-            tx,
-            agent,
-            receipt,
-            Verdict::Neutral,
-            Failure { kind: FailureKind::TodoHeld, message, output: None },
-        );
+        return reject(tx, agent, receipt, Verdict::Neutral, Failure::new(FailureKind::TodoHeld, message, None));
     }
     let vouched =
         checked && todo.and_then(|todo| todo.spec.command()).is_some_and(|check| check.trust == Trust::Vouched);
@@ -275,17 +274,15 @@ pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan
         match judge(tx, agent, &turn, receipt, no_followup.as_ref().map(|stands| stands.as_ref().err())) {
             Ok(verdict) => (verdict, None),
             Err(_) if receipt.provider_limit.is_some() => (Verdict::Neutral, None),
-            Err(message) => {
-                (Verdict::Fruitless, Some(Failure { kind: FailureKind::NoProgress, message, output: None }))
-            }
+            Err(message) => (Verdict::Fruitless, Some(Failure::new(FailureKind::NoProgress, message, None))),
         };
     let mut ended = tx.ended(agent, Ending::Accepted, verdict, failure).with_receipt(receipt);
     (ended.report.verified, ended.vouched, ended.created) = (checked, vouched, plan.created);
     let output = passed.filter(|output| !output.is_empty());
     ended.report.check_output = output.map(|output| text::tail(output, PASSED_TAIL).to_owned());
     ended.note = no_followup.as_ref().and_then(|stands| stands.as_ref().err()).map(Objection::to_string);
+    tx.record_lessons(&ended.report, &receipt.learned, true);
     tx.end_turn(ended);
-
     if let Some(id) = completes {
         let closing = Closing::new(CardStatus::Done, receipt.summary.clone());
         tx.close_card(id, Closing { evidence: receipt.evidence.clone(), verified: checked, ..closing });

@@ -6,9 +6,10 @@ use loopx_proto::{
 };
 
 use crate::{
-    Command, Event, Goal, Lookups, Result, SharedEvent, Tx,
+    Command, Cue, Event, Goal, Lookups, Result, SharedEvent, Tx, View,
     decision::Match,
     draft::sorted,
+    redact,
     state::{Cover, Sandbox, Turn},
     text, validate,
 };
@@ -40,6 +41,10 @@ impl Command for Admit {
 
     fn is_final(reply: &Claimed) -> bool {
         reply.turn.is_some()
+    }
+
+    fn cue(&self, view: View<'_>) -> Option<Cue> {
+        view.cue(&self.params.agent, &self.params.capabilities, self.params.todo)
     }
 
     fn run(self, tx: &mut Tx<'_>) -> Result<Claimed> {
@@ -88,7 +93,8 @@ impl Command for Admit {
         }
 
         let about = card.and_then(|id| goal.cards.get(&id));
-        let turn = Turn {
+        let (recalled_for, recalled) = &tx.archive.recalled;
+        let mut turn = Turn {
             revision: goal.revision + 1,
             route: decision.route,
             reason,
@@ -105,9 +111,11 @@ impl Command for Admit {
             own_worktree,
             sandbox: profile.host.as_ref().and_then(Sandbox::of),
             steers: goal.agents[&agent].steers.clone(),
+            facts: if *recalled_for == card { recalled.clone() } else { Vec::new() },
             reminded: false,
             filed: None,
         };
+        turn.facts.truncate(tx.view().room_for_facts(&agent, &turn));
         let account = goal.agents[&agent].account(&agent);
         let probing =
             tx.view().shared.holds.get(&account).is_some_and(|hold| hold.probing.is_none()).then(|| {
@@ -181,7 +189,7 @@ impl Command for Release {
 
 impl Tx<'_> {
     pub(crate) fn give_up(&mut self, agent: &AgentId, message: &str) {
-        let failure = Failure { kind: FailureKind::Released, message: message.to_owned(), output: None };
+        let failure = Failure::new(FailureKind::Released, message.to_owned(), None);
         self.end_turn(self.ended(agent, Ending::Released, Verdict::Fruitless, Some(failure)));
     }
 }
@@ -198,7 +206,7 @@ impl Command for Charge {
     goal_is!(turn.goal);
 
     fn lookups(&self, _: &Goal) -> Lookups {
-        Lookups { cards: Vec::new(), turn: Some(self.turn.revision) }
+        Lookups::turn(&self.turn)
     }
 
     fn run(self, tx: &mut Tx<'_>) -> Result<()> {
@@ -244,7 +252,7 @@ impl Command for Unheard {
     goal_is!(turn.goal);
 
     fn lookups(&self, _: &Goal) -> Lookups {
-        Lookups { cards: Vec::new(), turn: Some(self.turn.revision) }
+        Lookups::turn(&self.turn)
     }
 
     fn run(self, tx: &mut Tx<'_>) -> Result<()> {
@@ -284,8 +292,8 @@ impl Command for HostFailure {
             return Ok(());
         }
         let verdict = if self.fault == HostFault::CannotStart { Verdict::Neutral } else { Verdict::Fruitless };
-        let message = text::shorten(&self.message, limits::SUMMARY);
-        let failure = Failure { kind: FailureKind::NoReceipt, message: message.clone(), output: self.output };
+        let message = text::shorten(&redact(&self.message), limits::SUMMARY);
+        let failure = Failure::new(FailureKind::NoReceipt, message.clone(), self.output);
         let mut ended = tx.ended(&agent, Ending::Rejected, verdict, Some(failure));
         ended.report.usage = self.usage.filter(|usage| validate::usage(usage).is_ok());
         tx.end_turn(ended);

@@ -48,7 +48,8 @@ impl Command for Verified {
             return Ok(());
         }
         let commit = if let Finding::Passed(commit) = &self.finding { commit.clone() } else { None };
-        let failure = failure(&self.job, self.finding);
+        let mut failure = failure(&self.job, self.finding);
+        failure.iter_mut().for_each(|failure| failure.message = crate::redact(&failure.message).into_owned());
         let mut cover = Cover::Global;
         match (self.job.subject, &failure) {
             (Subject::Closing(_), None) => tx.close_goal(),
@@ -63,10 +64,12 @@ impl Command for Verified {
                 let plan = failure.clone().map_or_else(
                     // A card that the receipt names may have been closed while the check ran.
                     || {
-                        Plan::of(tx, agent, turn, &filed).map_err(|refusal| Failure {
-                            kind: FailureKind::TodoHeld,
-                            message: format!("the receipt no longer fits the plan: {refusal}"),
-                            output: None,
+                        Plan::of(tx, agent, turn, &filed).map_err(|refusal| {
+                            Failure::new(
+                                FailureKind::TodoHeld,
+                                format!("the receipt no longer fits the plan: {refusal}"),
+                                None,
+                            )
                         })
                     },
                     Err,
@@ -121,7 +124,7 @@ fn failure(job: &Verification, finding: Finding) -> Option<Failure> {
     Some(match finding {
         Finding::Passed(_) => return None,
         Finding::Strayed(kind, paths) if paths.is_empty() => {
-            Failure { kind, message: "the merge was abandoned, so the work is still missing".to_owned(), output: None }
+            Failure::new(kind, "the merge was abandoned, so the work is still missing".to_owned(), None)
         }
         Finding::Strayed(kind, paths) => {
             let what = match kind {
@@ -129,27 +132,21 @@ fn failure(job: &Verification, finding: Finding) -> Option<Failure> {
                 FailureKind::OutOfScope => "paths outside the todo's write scopes were changed, and have been put back",
                 _ => "conflict markers are left in",
             };
-            Failure { kind, message: format!("{what}: {}", text::shorten(&text::list(paths), 2_000)), output: None }
+            Failure::new(kind, format!("{what}: {}", text::shorten(&text::list(paths), 2_000)), None)
         }
-        Finding::Unusable(message) => {
-            Failure { kind: FailureKind::CheckCannotStart, message: text::shorten(&message, 2_000), output: None }
-        }
-        Finding::Tampered(paths) => Failure {
-            kind: FailureKind::ProtectedPathsChanged,
-            message: format!(
-                "protected paths in {} differ from what the owner approved: {}",
-                job.directory,
-                text::list(paths)
-            ),
-            output: None,
-        },
-        Finding::Check(index, result) => Failure {
-            kind: match result.status {
+        Finding::Unusable(message) => Failure::new(FailureKind::CheckCannotStart, text::shorten(&message, 2_000), None),
+        Finding::Tampered(paths) => Failure::new(
+            FailureKind::ProtectedPathsChanged,
+            format!("protected paths in {} differ from what the owner approved: {}", job.directory, text::list(paths)),
+            None,
+        ),
+        Finding::Check(index, result) => Failure::new(
+            match result.status {
                 CheckStatus::CannotStart => FailureKind::CheckCannotStart,
                 _ => FailureKind::CheckFailed,
             },
-            message: format!("the check {} {}", text::shorten(&text::argv(job.checks.get(index)?), 300), result.ending),
-            output: Some(result.output).filter(|output| !output.is_empty()),
-        },
+            format!("the check {} {}", text::shorten(&text::argv(job.checks.get(index)?), 300), result.ending),
+            Some(result.output).filter(|output| !output.is_empty()),
+        ),
     })
 }

@@ -37,6 +37,7 @@ impl Command for Landed {
             Merge::Merged => None,
             Merge::Conflict(paths) => Some(add_merge_todo(tx, self.landing, &paths)),
             Merge::Failed(cause) => {
+                let cause = crate::redact(&cause);
                 let question =
                     format!("Accepted work cannot reach the branch {branch}. Mend this, then approve: {cause}");
                 tx.open_gate(Cover::Global, GatePurpose::CannotStart, &question);

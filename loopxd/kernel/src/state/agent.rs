@@ -1,6 +1,8 @@
 //! Agents and their turns.
 
-use loopx_proto::{AgentId, CardId, Dur, Failure, Grant, Host, Key, Reason, Receipt, Route, Time, TurnReport, Verdict};
+use loopx_proto::{
+    AgentId, CardId, Dur, Failure, Grant, Host, Key, Reason, Recalled, Receipt, Route, Time, TurnReport, Verdict,
+};
 
 use super::{Check, Digest};
 
@@ -128,6 +130,8 @@ pub struct Turn {
     pub(crate) sandbox: Option<Sandbox>,
     /// The steers that its envelope carries.
     pub(crate) steers: Vec<String>,
+    /// The facts that its envelope carries.
+    pub(crate) facts: Vec<Recalled>,
     /// Its conversation has stopped once without a receipt.
     pub(crate) reminded: bool,
     /// While a receipt is being verified the lease's clock stands still.

@@ -25,6 +25,13 @@ pub struct Project {
     pub root: String,
 }
 
+impl Project {
+    /// The directory that its facts belong to: the main checkout, if it is in a repository.
+    pub fn home(&self) -> &str {
+        ["/.git", "\\.git"].iter().find_map(|name| self.root.strip_suffix(name)).unwrap_or(&self.root)
+    }
+}
+
 /// The digest of each protected file, by its path in the project.
 #[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Manifest(pub Arc<BTreeMap<String, Digest>>);

@@ -58,6 +58,10 @@ impl Digest {
         blake3::hash(bytes.as_ref()).into()
     }
 
+    pub(crate) fn short(self) -> u64 {
+        self.0
+    }
+
     pub(crate) fn of_json(value: &impl Serialize) -> Self {
         Self::of(serde_json::to_vec(value).unwrap_or_default())
     }

@@ -8,7 +8,7 @@ use crate::{Event, Record, SharedEvent, state::Spec, text::shorten};
 const TEXT_SHOWN: usize = 1_000;
 
 impl<E> Record<E> {
-    fn change_of(&self, cursor: u64, goal: Option<&GoalId>, what: What) -> Change {
+    pub(crate) fn change_of(&self, cursor: u64, goal: Option<&GoalId>, what: What) -> Change {
         Change { cursor, goal: goal.cloned(), revision: self.revision, at: self.at, by: self.by, what }
     }
 }

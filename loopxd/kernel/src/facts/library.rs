@@ -1,0 +1,159 @@
+//! What memory holds of each project's facts: where the project is, and its types.
+
+use std::collections::BTreeMap;
+
+use loopx_proto::{Actor, ErrorCode, FactType, FactTypes, Refusal, Time};
+
+use super::{
+    FactEvent,
+    schema::{BUILT_IN, Schema},
+};
+use crate::{Digest, Record, Result, Retired, Stream, text};
+
+#[apply(crate::stored!)]
+pub struct Library {
+    /// The name of its stream, which stays when the project moves.
+    stream: String,
+    home: String,
+    revision: u64,
+    types: BTreeMap<FactType, Schema>,
+    /// Why its log cannot be trusted.
+    #[serde(skip)]
+    damage: Option<String>,
+}
+
+impl Library {
+    const PREFIX: &str = "@facts:";
+
+    /// The state of a stream with no events, if that is a name for a project's stream.
+    pub fn absent(stream: &str) -> Option<Self> {
+        let (home, revision, types, damage) = Default::default();
+        Self::id_of(stream).map(|_| Self { stream: stream.to_owned(), home, revision, types, damage })
+    }
+
+    pub fn id_of(stream: &str) -> Option<&str> {
+        stream.strip_prefix(Self::PREFIX)
+    }
+
+    pub fn stream(&self) -> &str {
+        &self.stream
+    }
+
+    pub fn home(&self) -> &str {
+        &self.home
+    }
+
+    pub fn mark_damaged(&mut self, cause: String) {
+        self.damage = Some(cause);
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.damage.is_some()
+    }
+}
+
+impl Stream for Library {
+    type Event = FactEvent;
+
+    fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn apply(&mut self, record: &Record<FactEvent>) -> Option<Retired> {
+        self.revision = record.revision;
+        match &record.event {
+            FactEvent::Located(home) => self.home.clone_from(home),
+            FactEvent::TypeDefined { kind, schema } => {
+                drop(self.types.insert(kind.clone(), Schema::new(schema.clone())))
+            }
+            FactEvent::Stated(_) | FactEvent::Regrouped { .. } => {}
+        }
+        None
+    }
+}
+
+/// Each by its project's directory.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Libraries(BTreeMap<String, Library>);
+
+impl FromIterator<Library> for Libraries {
+    fn from_iter<T: IntoIterator<Item = Library>>(libraries: T) -> Self {
+        Self(libraries.into_iter().map(|library| (library.home.clone(), library)).collect())
+    }
+}
+
+impl Libraries {
+    pub fn get(&self, home: &str) -> Option<&Library> {
+        self.0.get(home)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Library> {
+        self.0.values()
+    }
+
+    /// A project that has no facts yet is sound.
+    pub fn sound(&self, home: &str) -> Result<Option<&Library>> {
+        match self.get(home).and_then(|library| library.damage.as_ref()) {
+            Some(damage) => {
+                Err(Refusal::new(ErrorCode::StoreUnavailable, format!("the facts of {home} are damaged: {damage}"))
+                    .hint("Run `loopx daemon restore BACKUP`."))
+            }
+            None => Ok(self.get(home)),
+        }
+    }
+
+    fn schemas(&self, home: &str) -> impl Iterator<Item = (&FactType, &Schema)> {
+        BUILT_IN.iter().chain(self.get(home).into_iter().flat_map(|library| &library.types))
+    }
+
+    pub(super) fn own_types(&self, home: &str) -> usize {
+        self.get(home).map_or(0, |library| library.types.len())
+    }
+
+    pub(super) fn schema(&self, home: &str, kind: &FactType) -> Result<&Schema> {
+        let own = self.get(home).and_then(|library| library.types.get(kind));
+        own.or_else(|| BUILT_IN.get(kind)).ok_or_else(|| {
+            let known = text::list(crate::draft::sorted(self.schemas(home).map(|(kind, _)| kind)));
+            Refusal::new(ErrorCode::NotFound, format!("this project has no type {kind}"))
+                .hint(format!("It has {known}. `loopx fact define` adds one."))
+        })
+    }
+
+    pub fn require_type(&self, home: &str, kind: &FactType) -> Result<()> {
+        self.schema(home, kind).map(drop)
+    }
+
+    pub fn types(&self, home: &str) -> FactTypes {
+        let library = self.get(home);
+        FactTypes {
+            project: home.to_owned(),
+            project_id: library.and_then(|library| Library::id_of(&library.stream)).map(str::to_owned),
+            revision: library.map_or(0, Stream::revision),
+            types: self.schemas(home).map(|(kind, schema)| (kind.clone(), schema.json.clone())).collect(),
+        }
+    }
+
+    /// Appends to a project's stream, which its first event creates. Returns the revision.
+    pub(super) fn emit(
+        &mut self,
+        home: &str,
+        (at, by): (Time, Actor),
+        event: FactEvent,
+        records: &mut Vec<(String, Record<FactEvent>)>,
+    ) -> u64 {
+        let mut library = self.0.remove(home).unwrap_or_else(|| {
+            // With the time, because a project that has moved away keeps its name.
+            let stream = format!("{}{:016x}", Library::PREFIX, Digest::of(format!("{home}{}", at.0)).short());
+            Library::absent(&stream).expect("it has the prefix")
+        });
+        let located = (library.revision == 0).then(|| FactEvent::Located(home.to_owned()));
+        for event in located.into_iter().chain([event]) {
+            let record = Record { revision: library.revision + 1, at, by, event };
+            library.apply(&record);
+            records.push((library.stream.clone(), record));
+        }
+        let revision = library.revision;
+        self.0.insert(library.home.clone(), library);
+        revision
+    }
+}

@@ -1,0 +1,164 @@
+//! A type of record: a JSON Schema, with a merge policy on each property.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock, OnceLock},
+};
+
+use jsonschema::{PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
+use loopx_proto::{FactType, Fields, MergePolicy, Refusal, decode, limits};
+use serde_json::Value;
+
+use crate::{Result, text::shorten, validate};
+
+pub(super) const FAILURE: &str = "failure";
+pub(super) const RULE: &str = "rule";
+pub(super) const PREFERENCE: &str = "preference";
+pub(super) const RATING: &str = "rating";
+
+pub(super) static BUILT_IN: LazyLock<BTreeMap<FactType, Schema>> =
+    LazyLock::new(|| serde_json::from_str(include_str!("built-in.json")).expect("the built-in types are JSON"));
+
+const MERGE: &str = "x-merge";
+/// What may change when a type is defined again, without changing what it accepts.
+const REMARKS: [&str; 4] = ["title", "description", "examples", "$comment"];
+/// With each `$ref` written out. Validation runs in the engine, so its cost must have a bound.
+const MOST_NODES: usize = 20_000;
+
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[serde(transparent)]
+pub(super) struct Schema {
+    pub(super) json: Value,
+    #[serde(skip)]
+    compiled: OnceLock<std::result::Result<Arc<Validator>, String>>,
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.json == other.json
+    }
+}
+
+impl Schema {
+    pub(super) fn new(json: Value) -> Self {
+        Self { json, compiled: OnceLock::new() }
+    }
+
+    fn validator(&self) -> Result<&Validator> {
+        let compile = || {
+            // The regex crate's engine never backtracks.
+            let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
+            let validator = options.should_validate_formats(true).build(&self.json);
+            validator.map(Arc::new).map_err(|error| described("schema", &error))
+        };
+        self.compiled.get_or_init(compile).as_deref().map_err(Refusal::invalid)
+    }
+
+    pub(super) fn policy(&self, field: &str) -> MergePolicy {
+        decode(&self.json["properties"][field][MERGE]).unwrap_or_default()
+    }
+
+    /// Whether it may be defined, in the place of `old` if the type exists.
+    pub(super) fn check(&self, old: Option<&Self>) -> Result<()> {
+        validate::within("schema", validate::json_size(&self.json), limits::SCHEMA, "bytes")?;
+        if !self.json.is_object() || self.json.get("type").is_some_and(|kind| kind != "object") {
+            return Err(Refusal::invalid("schema: expected the schema of an object")
+                .hint(r#"For instance: {"type": "object", "properties": {"port": {"type": "integer"}}}"#));
+        }
+        self.check_references()?;
+        self.validator()?;
+        for (name, property) in self.json["properties"].as_object().into_iter().flatten() {
+            let about = |refusal| validate::about(&format!("schema.properties.{}.{MERGE}", shorten(name, 64)), refusal);
+            let policy: Option<MergePolicy> = decode(&property[MERGE]).map_err(about)?;
+            if policy == Some(MergePolicy::Union) && property["type"] != "array" {
+                return Err(about(Refusal::invalid("`union` needs the type `array`")));
+            }
+        }
+        match old.and_then(|old| self.first_change(old)) {
+            Some(path) => {
+                Err(Refusal::invalid(format!("schema.{}: a type can only gain optional fields", shorten(&path, 200)))
+                    .hint("Repeat its schema as `loopx fact types` shows it, with the new properties added."))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_references(&self) -> Result<()> {
+        let mut pending = vec![&self.json];
+        for _ in 0..MOST_NODES {
+            let Some(node) = pending.pop() else { return Ok(()) };
+            pending.extend(node.as_array().into_iter().flatten());
+            for (keyword, value) in node.as_object().into_iter().flatten() {
+                let rebases = keyword == "$id" && !std::ptr::eq(node, &self.json);
+                match value.as_str() {
+                    Some(target) if rebases || ["$ref", "$dynamicRef", "$recursiveRef"].contains(&keyword.as_str()) => {
+                        let inside = target.strip_prefix('#').and_then(|pointer| self.json.pointer(pointer));
+                        pending.push(inside.filter(|_| keyword == "$ref").ok_or_else(|| {
+                            Refusal::invalid(format!("schema: a `{keyword}` does not point into this schema")).hint(
+                                "Nothing is ever fetched. Put it under `$defs`, and write \"$ref\": \"#/$defs/NAME\".",
+                            )
+                        })?);
+                    }
+                    Some(_) => {}
+                    None => pending.push(value),
+                }
+            }
+        }
+        Err(Refusal::invalid(format!(
+            "schema: it refers to itself, or has more than {MOST_NODES} parts when written out"
+        )))
+    }
+
+    /// The first part of `old` that this one drops or changes, or the first new constraint on the whole.
+    fn first_change(&self, old: &Self) -> Option<String> {
+        let rules = |schema: &Value| {
+            let mut schema = schema.clone();
+            schema
+                .as_object_mut()
+                .iter_mut()
+                .for_each(|fields| fields.retain(|name, _| !REMARKS.contains(&name.as_str())));
+            schema
+        };
+        let mut keywords = [&old.json, &self.json].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys());
+        keywords.find_map(|keyword| match (keyword.as_str(), &old.json[keyword], &self.json[keyword]) {
+            ("properties" | "$defs" | "definitions", old, new) => {
+                let changed = old.as_object()?.iter().find(|(name, schema)| rules(schema) != rules(&new[name]));
+                changed.map(|(name, _)| format!("{keyword}.{name}"))
+            }
+            (_, old, new) => (old != new && !REMARKS.contains(&keyword.as_str())).then(|| keyword.clone()),
+        })
+    }
+
+    /// A schema that lists properties takes no others unless it says so: a mistyped name would split a field in two.
+    pub(super) fn check_names(&self, fields: &Fields) -> Result<()> {
+        let is_open = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"]
+            .iter()
+            .any(|keyword| self.json.get(keyword).is_some());
+        let Some(known) = self.json["properties"].as_object().filter(|_| !is_open) else { return Ok(()) };
+        match fields.keys().find(|name| !known.contains_key(*name)) {
+            Some(name) => Err(Refusal::invalid(format!("fields.{name}: this type has no such field"))
+                .hint(format!("It has {}. `loopx fact define` adds more.", crate::text::list(known.keys())))),
+            None => Ok(()),
+        }
+    }
+
+    /// `required` holds only for a new record, since a later write names just the fields that it is about.
+    pub(super) fn validate(&self, values: Fields, is_new: bool) -> Result<()> {
+        let values = Value::Object(values.into_iter().collect());
+        let is_missing_field = |error: &ValidationError<'_>| {
+            matches!(error.kind(), ValidationErrorKind::Required { .. }) && error.instance_path().as_str().is_empty()
+        };
+        match self.validator()?.iter_errors(&values).find(|error| is_new || !is_missing_field(error)) {
+            Some(error) => {
+                Err(Refusal::invalid(described("fields", &error)).hint("`loopx fact types` shows the schema."))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// With its path, and without the value.
+fn described(root: &str, error: &ValidationError<'_>) -> String {
+    let path = error.instance_path().as_str().replace('/', ".");
+    shorten(&format!("{root}{path}: {}", error.masked_with("the value")), 500)
+}

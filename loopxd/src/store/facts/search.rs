@@ -1,0 +1,108 @@
+//! Finding facts by their tokens. Every query here is for the newest few matches, so none reads all that match.
+
+use std::collections::BTreeMap;
+
+use loopx_kernel::{Candidates, FactState, Index, Query, Shelf};
+use loopx_proto::{Recalled, limits};
+
+use super::decode;
+use crate::store::{Result, Store, to_json};
+
+/// For a search: how many records are looked at for each word, and how many of all those are ranked.
+const DEPTH: usize = 256;
+const RANKED: usize = 100;
+
+/// Tokens are hexadecimal, so none can be an operator.
+fn any_of(tokens: &[String]) -> String {
+    format!("({})", tokens.join(" OR "))
+}
+
+fn filtered(query: &Query, words: impl IntoIterator<Item = String>) -> String {
+    words.into_iter().chain(query.filters.iter().cloned()).collect::<Vec<_>>().join(" AND ")
+}
+
+fn each_word(query: &Query) -> impl Iterator<Item = String> {
+    query.words.iter().map(|word| filtered(query, [any_of(word)]))
+}
+
+struct Hit {
+    tokens: String,
+    checksum: i64,
+    state: String,
+}
+
+impl Store {
+    /// For each expression, the ids of its newest matches up to `top`.
+    async fn newest(&self, expressions: &[String], top: i64, depth: usize) -> Result<Vec<Vec<i64>>> {
+        let query = "SELECT json_group_array(json((SELECT json_group_array(id) FROM (
+                         SELECT rowid AS id FROM fact_tokens WHERE fact_tokens MATCH asked.value AND rowid <= ?2
+                         ORDER BY rowid DESC LIMIT ?3)))) FROM json_each(?1) AS asked";
+        let query = sqlx::query_scalar::<_, String>(query).bind(to_json(&expressions)).bind(top).bind(depth as i64);
+        Ok(serde_json::from_str(&query.fetch_one(&self.readers).await?)?)
+    }
+
+    async fn hits(&self, ids: &[i64]) -> Result<BTreeMap<i64, Hit>> {
+        if ids.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let query = "SELECT facts.id, tokens, checksum, state FROM json_each(?)
+                     CROSS JOIN facts ON facts.id = value CROSS JOIN fact_tokens ON fact_tokens.rowid = facts.id";
+        let rows: Vec<(i64, String, i64, String)> =
+            sqlx::query_as(query).bind(to_json(&ids)).fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().map(|(id, tokens, checksum, state)| (id, Hit { tokens, checksum, state })).collect())
+    }
+
+    pub(crate) async fn newest_fact_id(&self) -> Result<i64> {
+        Ok(sqlx::query_scalar("SELECT coalesce(max(id), 0) FROM facts").fetch_one(&self.readers).await?)
+    }
+
+    /// The ids of the best matches up to `top`, best first. The project has about `records` records.
+    pub(crate) async fn best_matches(&self, query: &Query, top: i64, records: u64) -> Result<Vec<i64>> {
+        let every = (query.words.len() > 1).then(|| filtered(query, query.words.iter().map(|word| any_of(word))));
+        let newest = self.newest(&Vec::from_iter(each_word(query).chain(every)), top, DEPTH).await?;
+        let candidates = Candidates::new(query, &newest, DEPTH, records);
+        let hits = self.hits(&candidates.best(RANKED)).await?;
+        Ok(candidates.rank(hits.iter().map(|(&id, hit)| (id, hit.tokens.as_str())), 1))
+    }
+
+    /// The ids of any matches up to `top`, newest first.
+    pub(crate) async fn newest_matches(&self, query: &Query, top: i64, limit: usize) -> Result<Vec<i64>> {
+        let any = (!query.words.is_empty()).then(|| any_of(&query.words.concat()));
+        Ok(self.newest(&[filtered(query, any)], top, limit).await?.concat())
+    }
+
+    /// One that has changed meanwhile has another id, and is left out.
+    pub(crate) async fn facts_by_id(&self, stream: &str, ids: &[i64]) -> Result<BTreeMap<i64, FactState>> {
+        self.hits(ids).await?.into_iter().map(|(id, hit)| Ok((id, decode(stream, hit.checksum, &hit.state)?))).collect()
+    }
+
+    /// The owner's latest preferences, then the rules and the other facts that share the most telling words with a task.
+    pub(crate) async fn recall(&self, stream: &str, records: u64, task: &str) -> Result<Vec<Recalled>> {
+        const DEPTH: usize = 24;
+        let index = Index(stream);
+        // Each with the words that a record must share, and how many records are given.
+        let wanted = [
+            (Query::recall(index, Shelf::Rules, task, 12), 1, limits::RULES_RECALLED),
+            (Query::recall(index, Shelf::Knowledge, task, 6), 2, limits::FACTS_RECALLED),
+        ];
+        let expressions = wanted.iter().flat_map(|(query, ..)| each_word(query)).chain([index.preferences()]);
+        let mut newest = self.newest(&Vec::from_iter(expressions), i64::MAX, DEPTH).await?.into_iter();
+        let candidates = wanted.each_ref().map(|(query, ..)| {
+            Candidates::new(query, &Vec::from_iter(newest.by_ref().take(query.words.len())), DEPTH, records)
+        });
+        let preferences: Vec<_> = newest.flatten().take(limits::PREFERENCES_RECALLED).collect();
+        let best = candidates.iter().zip(&wanted).flat_map(|(candidates, (.., most))| candidates.best(2 * most));
+        let hits = self.hits(&Vec::from_iter(best.chain(preferences.iter().copied()))).await?;
+
+        let others =
+            || hits.iter().filter(|(id, _)| !preferences.contains(id)).map(|(&id, hit)| (id, hit.tokens.as_str()));
+        let ranked = candidates
+            .iter()
+            .zip(&wanted)
+            .flat_map(|(it, &(_, least, most))| it.rank(others(), least).into_iter().take(most));
+        let chosen = preferences.iter().copied().chain(ranked).filter_map(|id| hits.get(&id));
+        let facts = chosen.map(|hit| decode(stream, hit.checksum, &hit.state)).collect::<Result<Vec<_>>>()?;
+        let sources = self.sources_of(stream, &facts).await?;
+        Ok(facts.iter().filter_map(|fact| fact.recalled(&sources)).collect())
+    }
+}
