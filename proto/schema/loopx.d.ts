@@ -11,6 +11,8 @@ export interface Methods {
   setSharedBudget: { params: SetSharedBudget; result: Empty };
   /** Lifts the hold on a provider account. Owner only. */
   releaseHold: { params: ReleaseHold; result: Empty };
+  /** Has the daemon start no turn while this connection lasts, and lists what it still runs. Owner only. */
+  drain: { params: Drain; result: Drained };
   /** Stops the daemon cleanly. Owner only. */
   shutdown: { params: Shutdown; result: Empty };
   /** Writes a goal or everything to a file, as JSON Lines. Owner only. */
@@ -21,6 +23,8 @@ export interface Methods {
   backUp: { params: BackUp; result: BackedUp };
   /** Puts a backup's goals in the place of the store's. Owner only. */
   restore: { params: Restore; result: Restored };
+  /** Blanks a text wherever it is stored. Owner only. */
+  purge: { params: Purge; result: Purged };
   /** Replays the log and compares what is derived from it. Owner only. */
   verifyStore: { params: VerifyStore; result: StoreVerified };
   /** Creates a goal. An agent's starts behind a global gate. */
@@ -115,6 +119,34 @@ export interface Methods {
   propose: { params: Propose; result: Proposal };
   /** Applies or dismisses a proposal. Owner, or an agent with the grant. */
   resolveProposal: { params: ResolveProposal; result: Written };
+  /** Adds a type of fact to a project, or fields to a type. */
+  defineFactType: { params: DefineFactType; result: FactWritten };
+  /** A project's types of fact, with their schemas. */
+  listFactTypes: { params: ListFactTypes; result: FactTypes };
+  /** Adds an observation to a record, which it creates if need be. */
+  recordFact: { params: RecordFact; result: FactWritten };
+  /** Replaces values, so that no later observation does. */
+  correctFact: { params: CorrectFact; result: FactWritten };
+  /** Gives evidence for a record's present values. */
+  verifyFact: { params: VerifyFact; result: FactWritten };
+  /** Takes back a record or some of its fields, until a correction. */
+  retractFact: { params: RetractFact; result: FactWritten };
+  /** Makes one key an alias of another. */
+  mergeFacts: { params: MergeFacts; result: FactWritten };
+  /** Makes an alias a record of its own again. */
+  unmergeFact: { params: UnmergeFact; result: FactWritten };
+  /** Gives a project that has moved its facts back. Owner only. */
+  moveFacts: { params: MoveFacts; result: FactWritten };
+  /** A record with the provenance of each field, now or at some revision. */
+  getFact: { params: GetFact; result: Fact };
+  /** Records by ranked words, type or field. */
+  searchFacts: { params: SearchFacts; result: FactPage };
+  /** All that was written about a record, from the newest back. */
+  listFactHistory: { params: ListFactHistory; result: FactHistory };
+  /** Records what the owner thought of a turn. Owner only. */
+  rateTurn: { params: RateTurn; result: FactWritten };
+  /** The evidence that a goal's turns gave, from the newest back. */
+  listEvidence: { params: ListEvidence; result: EvidencePage };
   /** A goal's todos and monitors by where they stand. */
   getBoard: { params: GetBoard; result: Board };
   /** A page of a goal's ended turns, from the newest back. */
@@ -272,6 +304,19 @@ export type Assignment = {
   missing?: Array<string>;
   /** The result at which a monitor is done. */
   until?: string | null;
+};
+
+/** Who made a write, and on what grounds. */
+export type Attribution = {
+  at: Time;
+  by: Actor;
+  revision: number;
+  agent?: AgentId | null;
+  evidence?: Array<string>;
+  /** For a correction or a retraction. */
+  reason?: string | null;
+  source?: string | null;
+  turn?: TurnId | null;
 };
 
 export type Authority = {
@@ -502,9 +547,9 @@ export type Change = ({
   by: Actor;
   /** Its place in the daemon's log. */
   cursor: number;
-  /** Its place among that goal's changes. */
+  /** Its place among that goal's or project's changes. */
   revision: number;
-  /** Absent for the daemon's own holds and budget. */
+  /** Absent for a project's facts, and for the daemon's own holds and budget. */
   goal?: GoalId | null;
 }) & ({
   kind: "goal_created";
@@ -645,6 +690,20 @@ export type Change = ({
   kind: "owner_told";
   text: string;
 } | {
+  kind: "facts_located";
+  project: string;
+  project_id: string;
+} | {
+  kind: "fact_type_defined";
+  project_id: string;
+  type: FactType;
+} | {
+  how: FactAct;
+  key: string;
+  kind: "fact_changed";
+  project_id: string;
+  type: FactType;
+} | {
   kind: "shared_budget_set";
   budget?: Budget | null;
 } | {
@@ -714,6 +773,11 @@ export type Column = {
   total: number;
 };
 
+export type Conflict = {
+  provenance: Provenance;
+  value: unknown;
+};
+
 export type Continuation = {
   /** It is the turn that the agent held and has not reported. The next stop releases it. */
   unreported: boolean;
@@ -734,6 +798,21 @@ export type ContinueConversation = {
 export type Conversation = {
   /** Absent unless the conversation is bound to an open goal. */
   binding?: Binding | null;
+};
+
+export type CorrectFact = {
+  /** Each replaces the field's value, a list's too, and settles its conflicts. */
+  fields: Record<string, never>;
+  key: string;
+  project: string;
+  reason: string;
+  type: FactType;
+  agent?: AgentId | null;
+  evidence?: Array<string>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  source?: string | null;
+  turn?: TurnId | null;
 };
 
 /** What answering a gate does. */
@@ -790,6 +869,8 @@ export type DaemonView = {
   started_at: Time;
   version: string;
   budget?: Budget | null;
+  /** A connection has called `drain`, so the daemon starts no turn. */
+  draining?: boolean;
   holds?: Array<AccountHold>;
   /** Why the last attempt to deliver one failed. */
   outbox_error?: string | null;
@@ -822,6 +903,15 @@ export type Decision = {
   todo?: TodoBrief | null;
 };
 
+export type DefineFactType = {
+  project: string;
+  /** A JSON Schema of an object. Each property may have an `x-merge`: `latest` (the default), `most_trusted` or `union`. */
+  schema: unknown;
+  type: FactType;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
 export type DeleteGoal = {
   goal: GoalId;
   /** A retry under the same key applies once. */
@@ -837,6 +927,13 @@ export type Diagnostic = {
 };
 
 export type DiagnosticCode = "turn_envelope_budget_exceeded";
+
+export type Drain = Record<string, never>;
+
+export type Drained = {
+  /** What a stop would cut short now. Call again until there is nothing. */
+  running?: Array<Running>;
+};
 
 /** A duration such as `200ms`, `90s`, `1h30m` or `2 hours`. */
 export type Dur = string;
@@ -859,6 +956,8 @@ export type Envelope = {
   acceptance?: Array<Criterion>;
   diagnostics?: Array<Diagnostic>;
   direction?: string | null;
+  /** The owner's preferences, and the rules and other facts that bear on the todo. */
+  facts?: Array<Recalled>;
   handoff?: Handoff | null;
   /** On a supervisor's replan: what each agent is doing. */
   lanes?: Array<Lane>;
@@ -887,6 +986,25 @@ export type ErrorData = {
   hint: string;
 };
 
+/** What one turn gave as evidence. */
+export type Evidence = {
+  agent: AgentId;
+  at: Time;
+  ending: Ending;
+  turn: TurnId;
+  /** The daemon ran the todo's check and it passed. */
+  verified: boolean;
+  evidence?: Array<string>;
+  todo?: CardId | null;
+};
+
+export type EvidencePage = {
+  /** Newest first. */
+  items: Array<Evidence>;
+  /** Null on the last page. */
+  cursor?: TurnId | null;
+};
+
 export type Explain = {
   goal: GoalId;
   /** Only this agent. */
@@ -902,7 +1020,7 @@ export type Explanation = {
 export type Export = {
   /** The absolute path of the file to write. One that exists is replaced. */
   path: string;
-  /** Default: all goals, and the daemon's own budget and holds. */
+  /** Default: all goals, all projects' facts, and the daemon's own budget and holds. */
   goal?: GoalId | null;
 };
 
@@ -911,14 +1029,104 @@ export type Exported = {
   goals: number;
 };
 
+export type Fact = {
+  fields: Record<string, FactField>;
+  footing: Footing;
+  /** As it was first written. */
+  key: string;
+  /** That of its last change. */
+  revision: number;
+  type: FactType;
+  /** The keys that were merged into it. */
+  aliases?: Array<string>;
+  /** Fields that were retracted. Each has the value null. */
+  retracted?: Record<string, FactField>;
+  /** It alone is over a page's `max_bytes`, so only `getFact` gives its fields. */
+  too_large?: boolean;
+};
+
+export type FactAct = "observed" | "verified" | "corrected" | "retracted" | "merged" | "unmerged";
+
+export type FactField = {
+  /** For a union, that of the last write that added to it. */
+  provenance: Provenance;
+  value: unknown;
+  /** The last ten different values that were observed and not applied. `listFactHistory` has all. */
+  conflicts?: Array<Conflict>;
+};
+
+export type FactHistory = {
+  /** Newest first, those under its aliases included. */
+  items: Array<FactWrite>;
+  /** Null on the last page. */
+  cursor?: number | null;
+};
+
+export type FactPage = {
+  /** The best match first. */
+  items: Array<Fact>;
+  /** Null on the last page. */
+  cursor?: string | null;
+};
+
+/** A record as a turn was given it. */
+export type FactRef = {
+  key: string;
+  revision: number;
+  type: FactType;
+};
+
+/** The name of a type of fact: letters, digits and `._-`. */
+export type FactType = string;
+
+export type FactTypes = {
+  /** The directory that the facts belong to. */
+  project: string;
+  revision: number;
+  /** Each type's schema. */
+  types: Record<string, never>;
+  /** What `fact_changed` calls the project. Absent until it has a fact or a type of its own. */
+  project_id?: string | null;
+};
+
+/** One write, as it was made. */
+export type FactWrite = {
+  at: Time;
+  by: Actor;
+  fields: Record<string, never>;
+  how: FactAct;
+  key: string;
+  revision: number;
+  agent?: AgentId | null;
+  evidence?: Array<string>;
+  /** For a merge. */
+  into?: string | null;
+  /** For a correction or a retraction. */
+  reason?: string | null;
+  source?: string | null;
+  turn?: TurnId | null;
+};
+
+export type FactWritten = {
+  /** The revision of the project's facts after the write. */
+  revision: number;
+  /** The fields of this write that were not applied, and are shown as conflicts. */
+  conflicts?: Array<string>;
+};
+
 export type Failure = {
   kind: FailureKind;
   message: string;
+  /** For a rejected receipt: its record among the project's facts, as `failure/KEY`. */
+  fact?: string | null;
   /** The tail of what the command printed. */
   output?: string | null;
 };
 
 export type FailureKind = "check_failed" | "check_cannot_start" | "protected_paths_changed" | "expired" | "released" | "out_of_scope" | "todo_held" | "no_receipt" | "no_progress";
+
+/** How far a record can be relied on. */
+export type Footing = "verified" | "retracted" | "owner" | "unverified" | "guess";
 
 export type GateDecision = "approve" | "reject";
 
@@ -941,6 +1149,14 @@ export type GetConversation = {
 };
 
 export type GetDaemon = Record<string, never>;
+
+export type GetFact = {
+  key: string;
+  project: string;
+  type: FactType;
+  /** As it was at this revision of the project's facts. Default: now. */
+  revision?: number | null;
+};
 
 export type GetGoal = {
   goal: GoalId;
@@ -1144,6 +1360,8 @@ export type Imported = {
   /** How many were written, or would be. */
   events: number;
   goals: Array<ImportedGoal>;
+  /** The projects whose facts were added, or would be. */
+  facts?: Array<string>;
   /** What was not carried over, apart from what each goal lists. */
   left_out?: Array<string>;
 };
@@ -1224,7 +1442,47 @@ export type Lease = {
   id: TurnId;
 };
 
+/** A fact in a receipt, for an agent that cannot reach the socket. */
+export type Lesson = {
+  key: string;
+  /** For a failure, its cause. */
+  text: string;
+  type: LessonType;
+  /** It counts only if the receipt is accepted. */
+  evidence?: Array<string>;
+  /** For a rule: the records that it was drawn from, each as `TYPE/KEY`. */
+  sources?: Array<string>;
+};
+
+export type LessonType = "note" | "rule" | "failure";
+
 export type LimitKind = "rate_limit" | "usage_limit" | "authentication";
+
+export type ListEvidence = {
+  goal: GoalId;
+  agent?: AgentId | null;
+  /** The `cursor` of the previous page. */
+  cursor?: TurnId | null;
+  /** Turns. Default 100, at most 1,000. */
+  limit?: number | null;
+  /** The most bytes of JSON in `items`, though a page has at least one turn. Default 65,536, at most 1 MiB. */
+  max_bytes?: number | null;
+  todo?: CardId | null;
+};
+
+export type ListFactHistory = {
+  key: string;
+  project: string;
+  type: FactType;
+  /** The `cursor` of the previous page. */
+  cursor?: number | null;
+  /** Default 100, at most 1,000. A page also ends at about 1 MiB. */
+  limit?: number | null;
+};
+
+export type ListFactTypes = {
+  project: string;
+};
 
 export type ListGoals = {
   /** Only the goals of the project that this absolute path belongs to. */
@@ -1279,6 +1537,18 @@ export type LiveTurn = {
 
 export type Liveness = "live" | "stopped" | "quiet" | "manual";
 
+export type MergeFacts = {
+  into: string;
+  /** Becomes an alias of `into`. */
+  key: string;
+  project: string;
+  type: FactType;
+  agent?: AgentId | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  turn?: TurnId | null;
+};
+
 export type MonitorFacts = {
   ceiling: Dur;
   every: Dur;
@@ -1293,6 +1563,14 @@ export type MonitorFacts = {
   patience?: Dur | null;
   probe?: Array<string> | null;
   until?: string | null;
+};
+
+export type MoveFacts = {
+  /** Where the project was. It need not exist any more. */
+  from: string;
+  project: string;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
 };
 
 export type NewGate = {
@@ -1379,8 +1657,12 @@ export type PastTurn = {
   /** The last 500 bytes of what that check printed. */
   check_output?: string | null;
   evidence?: Array<string>;
+  /** The facts that its envelope held. */
+  facts?: Array<FactRef>;
   failure?: Failure | null;
   outcome?: Outcome | null;
+  /** The owner's. */
+  rating?: Rating | null;
   summary?: string | null;
   /** The start of its card's text. */
   text?: string | null;
@@ -1513,6 +1795,24 @@ export type Propose = {
   idempotency_key?: string | null;
 };
 
+/** Who made a write, and on what grounds. */
+export type Provenance = {
+  at: Time;
+  by: Actor;
+  how: FactAct;
+  revision: number;
+  /** The daemon saw it, or someone gave evidence for it. The daemon does not examine that evidence. */
+  verified: boolean;
+  agent?: AgentId | null;
+  evidence?: Array<string>;
+  /** For a correction or a retraction. */
+  reason?: string | null;
+  source?: string | null;
+  turn?: TurnId | null;
+  /** Who gave the evidence, if that was later. */
+  verification?: Attribution | null;
+};
+
 /** The model's provider turned the agent away. */
 export type ProviderLimit = {
   /** Default `rate_limit`. */
@@ -1521,6 +1821,22 @@ export type ProviderLimit = {
   resets_at?: Time | null;
   /** The same as a duration. */
   retry_after?: Dur | null;
+};
+
+export type Purge = {
+  /** The exact text, of at least 6 characters. Wherever it is stored, `[purged]` takes its place. */
+  text: string;
+  /** Only count. */
+  dry_run?: boolean;
+};
+
+export type Purged = {
+  /** The records of the log that held it. */
+  events: number;
+  /** Files that may still hold it, each with the reason. */
+  failed?: Array<string>;
+  /** The backups, transcripts and logs that held it. */
+  files?: Array<string>;
 };
 
 /** The state, and what was spent within the budget's window. */
@@ -1534,7 +1850,30 @@ export type Quota = {
 
 export type QuotaState = "terminal" | "blocked_health" | "paused" | "operator_gate" | "focus_wait" | "eligible" | "throttled" | "waiting";
 
+export type RateTurn = {
+  rating: Rating;
+  turn: TurnId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** Later turns on work like it are shown this. */
+  note?: string | null;
+};
+
+export type Rating = "good" | "bad";
+
 export type Reason = "no_followup" | "cancelled" | "unhealthy" | "paused" | "gate_open" | "turn_in_progress" | "stalled" | "direction_review" | "todo_ready" | "monitor_due" | "capability_missing" | "workspace_mismatch" | "decision_unasked" | "monitor_stale" | "dependency_cancelled" | "blocker_open" | "user_action_open" | "peer_has_work" | "monitor_pending" | "time_pending" | "pool_full" | "closing_check" | "frontier_empty" | "acceptance_gap" | "work_unreachable" | "budget_spent" | "provider_hold" | "backoff" | "cadence" | "outside_hours";
+
+/** A fact in an envelope. It informs, and grants nothing. */
+export type Recalled = {
+  footing: Footing;
+  key: string;
+  revision: number;
+  /** Its first 300 bytes. */
+  text: string;
+  type: FactType;
+  /** It has a conflict. */
+  disputed?: boolean;
+};
 
 /** What came of a turn. A `command` host prints one as its last line. */
 export type Receipt = {
@@ -1547,6 +1886,8 @@ export type Receipt = {
   /** What an `observe` turn saw. Equal texts mean no change. */
   fingerprint?: string | null;
   gates?: Array<NewGate>;
+  /** Facts for the project, recorded when the turn ends. */
+  learned?: Array<Lesson>;
   /** Why the goal needs no more work. */
   no_followup?: string | null;
   /** From a supervisor. */
@@ -1558,6 +1899,22 @@ export type Receipt = {
 };
 
 export type ReceiptStatus = "accepted" | "rejected" | "checking";
+
+export type RecordFact = {
+  /** Fields that are left out stay as they are. */
+  fields: Record<string, never>;
+  key: string;
+  project: string;
+  type: FactType;
+  agent?: AgentId | null;
+  /** Short references that bear it out. With any, it counts as verified. */
+  evidence?: Array<string>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** Where it comes from, such as a file or a URL. */
+  source?: string | null;
+  turn?: TurnId | null;
+};
 
 export type Recurrence = {
   cron: string;
@@ -1666,6 +2023,19 @@ export type ResumeGoal = {
 
 export type ResumeWhen = "repaired" | "budget_raised" | "gate_resolved" | "card_closed" | "turn_ended" | "peer_finished" | "monitor_changed" | "time_reached" | "pool_slot_freed" | "check_finished" | "budget_window" | "hold_lifted" | "reopened" | "resumed";
 
+export type RetractFact = {
+  key: string;
+  project: string;
+  reason: string;
+  type: FactType;
+  agent?: AgentId | null;
+  /** Default: the whole record. */
+  fields?: Array<string>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  turn?: TurnId | null;
+};
+
 export type Role = "owner" | "agent";
 
 export type Route = "stop" | "wait" | "replan" | "deliver" | "observe" | "repair";
@@ -1679,6 +2049,13 @@ export type RunTurn = {
   capabilities?: Array<Key>;
   /** The command's environment. Default: the goal's. */
   env?: Record<string, string> | null;
+};
+
+export type Running = {
+  goal: GoalId;
+  work: Work;
+  /** Whose turn it is. */
+  agent?: AgentId | null;
 };
 
 export type SchedulerAction = "run_now" | "wait" | "stop";
@@ -1699,6 +2076,25 @@ export type Scope = "global" | {
   todo: CardRef;
 } | {
   decision: Key;
+};
+
+export type SearchFacts = {
+  project: string;
+  /** Only records that have a conflict. */
+  conflicts?: boolean;
+  /** The `cursor` of the previous page. */
+  cursor?: string | null;
+  /** Default 20, at most 1,000. */
+  limit?: number | null;
+  /** The most bytes of JSON in `items`: from 1,024 to 1 MiB. Default 65,536. */
+  max_bytes?: number | null;
+  /** Words in any script. None of them is an operator. Without any, the records that changed last come first. */
+  query?: string;
+  /** The retracted records, instead of the others. */
+  retracted?: boolean;
+  type?: FactType | null;
+  /** Only records in which each of these fields has this value, or is a list that holds it. */
+  where?: Record<string, never>;
 };
 
 export type SetSharedBudget = {
@@ -1789,6 +2185,8 @@ export type SubmitReceipt = {
   gates?: Array<NewGate>;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
+  /** Facts for the project, recorded when the turn ends. */
+  learned?: Array<Lesson>;
   /** Why the goal needs no more work. */
   no_followup?: string | null;
   /** From a supervisor. */
@@ -1883,6 +2281,8 @@ export type TurnReport = {
   /** The last 500 bytes of what that check printed. */
   check_output?: string | null;
   evidence?: Array<string>;
+  /** The facts that its envelope held. */
+  facts?: Array<FactRef>;
   failure?: Failure | null;
   outcome?: Outcome | null;
   summary?: string | null;
@@ -1894,6 +2294,17 @@ export type TurnRun = {
   next: Decision;
   /** The turn, if one was admitted. */
   turn?: TurnReport | null;
+};
+
+export type UnmergeFact = {
+  /** An alias. It becomes a record again, with all that was ever written under this key. */
+  key: string;
+  project: string;
+  type: FactType;
+  agent?: AgentId | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  turn?: TurnId | null;
 };
 
 /** What `createGoal` and `updateGoal` have in common. A list that is given replaces the old one. */
@@ -1983,6 +2394,21 @@ export type UserChannel = {
 /** How a turn counts towards the brakes. */
 export type Verdict = "progress" | "replanned" | "neutral" | "fruitless";
 
+export type VerifyFact = {
+  evidence: Array<string>;
+  key: string;
+  project: string;
+  type: FactType;
+  agent?: AgentId | null;
+  /** Refuse if one of them has changed since this revision. */
+  expected_revision?: number | null;
+  /** The fields whose present values the evidence bears out. Default: all. */
+  fields?: Array<string>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  turn?: TurnId | null;
+};
+
 export type VerifyStore = {
   /** Rebuild from the log what differs from it. */
   rebuild?: boolean;
@@ -1995,6 +2421,8 @@ export type Wait = {
   /** What the agent has now, on top of what is registered. */
   capabilities?: Array<Key>;
 };
+
+export type Work = "turn" | "check" | "merge";
 
 /** When turns may start. An `end` that is not after `start` falls on the next day. */
 export type WorkingHours = {

@@ -335,7 +335,6 @@ pub struct Recalled {
 pub enum LessonType {
     Note,
     Rule,
-    /// Its `text` is the cause.
     Failure,
 }
 
@@ -345,6 +344,7 @@ pub struct Lesson {
     #[serde(rename = "type")]
     pub kind: LessonType,
     pub key: String,
+    /// For a failure, its cause.
     pub text: String,
     /// For a rule: the records that it was drawn from, each as `TYPE/KEY`.
     pub sources: Vec<String>,

@@ -45,7 +45,7 @@ pub(crate) fn expression(schema: &Value, indent: &str) -> String {
     let unions = [own.collect::<Vec<_>>().join(" | "), variants.collect::<Vec<_>>().join(" | ")];
     let parts = unions.into_iter().chain(each("allOf").map(|part| expression(part, indent)));
     match parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().as_slice() {
-        [] => panic!("no TypeScript for {schema}"),
+        [] => "unknown".to_owned(),
         [only] => only.clone(),
         all => format!("({})", all.join(") & (")),
     }

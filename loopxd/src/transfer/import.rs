@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures_util::stream;
-use loopx_kernel::{Kernel, Outside};
+use loopx_kernel::{Kernel, Outside, redact_json};
 use loopx_proto::{Dur, ErrorCode, Import, Imported, ImportedGoal, Refusal};
 
 use super::{
@@ -23,11 +23,12 @@ const COMMANDS_SHOWN: usize = 100;
 pub(crate) async fn import(engine: Handle, store: Store, params: Import) -> Result<Imported> {
     let (path, only) = (absolute(&params.path)?, params.goal.as_ref());
     let now = engine.look(|state| Ok(state.now.time)).await?;
-    let converted = match (python::is_project(path), &params.runtime_root) {
+    let mut converted = match (python::is_project(path), &params.runtime_root) {
         (true, root) => Some(python::read(path, root.as_deref().map(absolute).transpose()?, only, now).await?),
         (false, None) => None,
         (false, Some(_)) => return Err(unusable(path, "only a project of the Python LoopX has a runtime root")),
     };
+    converted.iter_mut().flat_map(|project| &mut project.goals).try_for_each(redact)?;
     let source = || {
         let entries: Box<dyn Iterator<Item = Result<Sourced>>> =
             match &converted {
@@ -112,6 +113,24 @@ pub(crate) async fn import(engine: Handle, store: Store, params: Import) -> Resu
         hold.rewritten.env = params.env;
     }
     Ok(imported)
+}
+
+/// The Python LoopX took any text, and its owner can no longer be asked to send another.
+fn redact(goal: &mut python::Converted) -> Result<()> {
+    let mut redacted = 0;
+    for record in &mut goal.records {
+        let mut json = serde_json::json!(record);
+        if redact_json(&mut json) {
+            let message = || format!("a name in the goal {} is shaped like a credential", goal.goal);
+            *record = serde_json::from_value(json).map_err(|_| Refusal::new(ErrorCode::SecretDetected, message()))?;
+            redacted += 1;
+        }
+    }
+    goal.left_out.iter_mut().for_each(|note| *note = loopx_kernel::redact(note).into_owned());
+    goal.left_out.extend(
+        (redacted > 0).then(|| format!("what looks like a credential, in {redacted} of its records: now [redacted]")),
+    );
+    Ok(())
 }
 
 fn name_taken(goal: &str) -> Refusal {

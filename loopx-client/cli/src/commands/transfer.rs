@@ -116,12 +116,15 @@ fn describe(imported: &Imported, dry_run: bool) -> String {
             .rows("left out", left_out)
             .text()
     };
-    let ending = match (imported.goals.is_empty(), dry_run) {
+    let ending = match (imported.goals.is_empty() && imported.facts.is_empty(), dry_run) {
         (true, _) => "It has no goals.",
         (_, true) => "Nothing was changed.",
         _ => "",
     };
-    let rest = [Sheet::default().rows("left out", &imported.left_out).text(), ending.to_owned()];
+    let rest = [
+        Sheet::default().rows("facts of", &imported.facts).rows("left out", &imported.left_out).text(),
+        ending.to_owned(),
+    ];
     let parts: Vec<_> = imported.goals.iter().map(goal).chain(rest).filter(|part| !part.is_empty()).collect();
     parts.join("\n\n")
 }

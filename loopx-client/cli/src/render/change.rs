@@ -58,7 +58,7 @@ fn describe(change: &Change) -> String {
         What::CardUpdated { card } => format!("the {by} changed {card}"),
         What::CardClosed { card, decision: Some(decision), choice, reason, .. } => {
             let verb = if *decision == GateDecision::Approve { "approved" } else { "rejected" };
-            format!("the owner {verb} {card}{}{}", said(choice), said(reason))
+            format!("the {by} {verb} {card}{}{}", said(choice), said(reason))
         }
         What::CardClosed { card, superseded_by: Some(heir), reason, .. } => {
             format!("{heir} supersedes {card}{}", said(reason))

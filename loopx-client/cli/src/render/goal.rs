@@ -20,12 +20,12 @@ fn dollars(amount: f64) -> String {
 
 pub(crate) fn spent(spent: &Spent) -> String {
     let cost = spent.cost_usd.map_or_else(|| "cost unknown".to_owned(), dollars);
-    format!(
-        "{} ({} of progress), {}, {cost}",
-        count(spent.turns, "turn"),
-        number(spent.slots_spent),
-        count(spent.tokens, "token")
-    )
+    let turns = match spent.slots_spent <= spent.turns {
+        true => format!("{} ({} of progress)", count(spent.turns, "turn"), number(spent.slots_spent)),
+        // The turn that earned a slot may have started before the window, or in another program.
+        false => format!("{}, {}", count(spent.turns, "turn"), count(spent.slots_spent, "slot")),
+    };
+    format!("{turns}, {}, {cost}", count(spent.tokens, "token"))
 }
 
 pub(crate) fn goal_line(goal: &GoalSummary) -> String {
