@@ -2,6 +2,7 @@
 //!
 //! Every target is a ratio to a floor that is taken in the same run, in turns with what it is compared to.
 
+mod board;
 mod clock;
 mod hosts;
 #[path = "../support/mcp.rs"]
@@ -106,6 +107,7 @@ fn measure(table: &mut Table, sandbox: &Sandbox, size: &str) {
     }
 
     hosts::hook_and_mcp(table, sandbox, size);
+    board::first_view(table, sandbox, size);
 
     let mut disk = Disk::beside(sandbox);
     let (mut turns, mut reply_bytes) = (0, 0);
