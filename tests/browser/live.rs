@@ -33,6 +33,18 @@ fn an_update_leaves_the_typing_the_focus_and_the_buttons_where_they_are() {
 }
 
 #[test]
+fn a_begun_answer_is_not_pushed_off_the_overview() {
+    let mut scene = Scene::new();
+    scene.call("addTodo", json!({"text": "Renew the certificate", "class": "user_action"}));
+    scene.open("");
+    scene.browser.type_into(&need("t1", "textarea"), "Half a thought");
+    scene.browser.click("h1");
+    (0..12).for_each(|n| ask(&mut scene, &format!("Gate {n}?")));
+    scene.browser.sees(".tile", "Needs you13");
+    assert_eq!(scene.browser.eval("document.querySelector('.need textarea').value"), "Half a thought");
+}
+
+#[test]
 fn a_click_on_a_button_that_has_just_moved_sends_nothing() {
     let mut scene = Scene::new();
     ask(&mut scene, "Harmless?");

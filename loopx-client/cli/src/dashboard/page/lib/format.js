@@ -5,7 +5,7 @@
 
 export const HOUR = 3_600_000;
 
-/** `Intl` takes tens of milliseconds to start, which the first view cannot spare. @param {number} n */
+/** `12,345`, as the command line writes it. @param {number} n */
 export const number = (n) => String(Math.round(n)).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /** `1 turn`, `2,000 turns`. @param {number} n @param {string} noun */

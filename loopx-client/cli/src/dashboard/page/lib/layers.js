@@ -6,7 +6,7 @@
  * @typedef {{ from: string, to: string }} Edge
  * @typedef {{ x: number, y: number }} Point
  * @typedef {{ width: number, height: number, gapX: number, gapY: number }} Sizes
- * @typedef {{ layer: number, y: number, height: number, before: Slot[], after: Slot[] }} Slot
+ * @typedef {{ layer: number, y: number, height: number, before: Slot[], after: Slot[], onward?: Slot }} Slot
  *   A node's place, or a long edge's in a layer that it crosses. `y` is its middle.
  */
 
@@ -68,14 +68,21 @@ function layersOf(ids, edges) {
   return layers;
 }
 
-/** Links two nodes through a slot in each layer between them. @param {Slot} from @param {Slot} to */
+/**
+ * Links two nodes through a slot in each layer between them. The edges that leave one node share those slots, so they
+ * run as one line until they branch off.
+ * @param {Slot} from @param {Slot} to
+ */
 function join(from, to) {
-  const between = Array.from({ length: to.layer - from.layer - 1 }, (_, n) => slot(from.layer + n + 1, 0));
-  const chain = [from, ...between, to];
-  chain.slice(1).forEach((next, n) => {
-    chain[n].after.push(next);
-    next.before.push(chain[n]);
-  });
+  const chain = [from];
+  for (let last = from; last !== to; chain.push(last)) {
+    const next = last.layer + 1 === to.layer ? to : (last.onward ??= slot(last.layer + 1, 0));
+    if (!last.after.includes(next)) {
+      last.after.push(next);
+      next.before.push(last);
+    }
+    last = next;
+  }
   return chain;
 }
 

@@ -31,20 +31,18 @@ export function isStray(click) {
 }
 
 /**
- * A list whose items keep their places. New ones join at the end, and those that are gone stay while the owner's
- * pointer or focus is in the list.
+ * A list whose items keep their places while it is in use: those that are gone stay, and new ones join at the end.
  * @template {{ key: string }} T
  */
 export class SteadyList {
   /** @type {T[]} */
   #items = [];
 
-  /** @param {T[]} items @param {Element | null} element The list as it is drawn. */
-  update(items, element) {
-    const inUse = element?.matches(":hover, :focus-within");
-    const current = new Map(items.map((item) => [item.key, item]));
-    const kept = element ? this.#items.filter((item) => inUse || current.has(item.key)) : [];
-    this.#items = [...new Map([...kept, ...items].map((item) => [item.key, item])).values()];
+  /** @param {T[]} items @param {boolean} inUse */
+  update(items, inUse) {
+    const current = new Set(items.map((item) => item.key));
+    // A map keeps a key's first place and its last value.
+    this.#items = inUse ? [...new Map([...this.#items, ...items].map((item) => [item.key, item])).values()] : items;
     return this.#items.map((item) => ({ item, gone: !current.has(item.key) }));
   }
 }

@@ -47,11 +47,14 @@ export const countNeeds = (view) => view.questions + needsOf(view, []).length;
 /** @type {SteadyList<Need>} */
 const steady = new SteadyList();
 
+/** The list has the pointer or the focus, or an answer that is begun. */
+const IN_USE = ":hover, :focus-within, :has(.need:not([data-gone]) :is(:checked, textarea:not(:placeholder-shown)))";
+
 /** @param {string} name Tells this list from those of other views. @param {Need[]} needs @param {number} most @param {Child} whenEmpty */
 export function needsList(name, needs, most, whenEmpty) {
-  const drawn = document.querySelector(`.needs[data-name="${CSS.escape(name)}"]`);
+  const inUse = document.querySelector(`.needs[data-name="${CSS.escape(name)}"]:is(${IN_USE})`) !== null;
   let room = most;
-  const shown = steady.update(needs, drawn).filter(({ gone }) => room > 0 && (gone || room--));
+  const shown = steady.update(needs, inUse).filter(({ gone }) => room > 0 && (gone || room--));
   if (!shown.length) return whenEmpty;
   return h(
     "ul.needs",
