@@ -14,6 +14,7 @@ mod private;
 mod process;
 mod project;
 mod protected;
+mod providers;
 mod python;
 mod rpc;
 mod socket;

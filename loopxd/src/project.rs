@@ -75,11 +75,11 @@ impl Place {
     }
 }
 
-/// In a linked worktree `.git` is a file that names this directory.
+/// In a linked worktree `.git` is a file that names this directory. An empty `.git`, as sandboxes leave in `/tmp`, is none.
 pub(crate) fn git_directory(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");
     let link = dot_git.is_file().then(|| fs::read_to_string(&dot_git).ok()).flatten();
-    link.map_or(Some(dot_git), |link| Some(top.join(link.strip_prefix("gitdir:")?.trim()))).filter(|own| own.is_dir())
+    link.map_or(Some(dot_git), |link| Some(top.join(link.strip_prefix("gitdir:")?.trim()))).filter(|own| own.join("HEAD").exists())
 }
 
 fn repository(top: &Path) -> Option<PathBuf> {

@@ -32,7 +32,7 @@ pub struct Column {
 
 #[apply(wire!)]
 pub struct BoardCard {
-    /// With the first 500 bytes of its text.
+    /// With the first 500 bytes of its text, and without its untrusted texts or its effect's content.
     #[serde(flatten)]
     pub card: Card,
     /// In the column `waiting`: what holds it, in words.

@@ -49,6 +49,10 @@ pub struct TodoTerms {
     pub write_scopes: Patch<Vec<String>>,
     /// Must pass, run by the daemon, before `done` is accepted.
     pub check: Patch<Argv>,
+    /// What it does outside. Only a new todo can be given one.
+    pub effect: Option<EffectRequest>,
+    /// Others' words that bear on it. Its envelope marks them as such.
+    pub untrusted: Patch<Vec<Untrusted>>,
 }
 
 #[apply(params!)]
@@ -225,6 +229,14 @@ pub enum Standing {
     WaitingForTime,
     /// It needs a decision that no gate asks for.
     DecisionUnasked,
+    /// Its effect needs the owner's approval. The gate that asks for it opens at once, so this is never seen.
+    ApprovalUnasked,
+    /// A turn may have carried out its effect, and did not say.
+    Unsettled,
+    /// The daemon is having its effect carried out.
+    WithProvider,
+    /// Its provider is unknown, disabled or not ready, or its pack is off.
+    ProviderMissing,
     /// A monitor that is not due for an agent.
     Watching,
     /// A monitor whose patience has run out.
@@ -247,6 +259,8 @@ pub enum GatePurpose {
     UnverifiedTurns,
     ProtectedPaths,
     Authentication,
+    /// An effect that is about to happen.
+    Effect,
 }
 
 /// What answering a gate does.
@@ -301,6 +315,8 @@ pub struct TodoFacts {
     pub reviews: Option<CardId>,
     pub write_scopes: Vec<String>,
     pub check: Option<Argv>,
+    pub effect: Option<EffectView>,
+    pub untrusted: Vec<Untrusted>,
     pub leased_by: Option<AgentId>,
     pub last_failure: Option<Failure>,
     pub observation: Option<Observation>,

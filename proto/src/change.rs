@@ -111,6 +111,34 @@ pub enum What {
         card: CardId,
         error: String,
     },
+    EffectAttempted {
+        card: CardId,
+    },
+    EffectSettled {
+        card: CardId,
+        applied: bool,
+        read_back: String,
+    },
+    EffectFailed {
+        card: CardId,
+        error: String,
+    },
+    EffectAllowed {
+        effect: Key,
+        scope: Option<String>,
+    },
+    EffectRevoked {
+        effect: Key,
+    },
+    /// It was added, enabled, disabled, checked or removed. `ready` is a check's result.
+    ProviderChanged {
+        provider: Key,
+        ready: Option<bool>,
+    },
+    /// A pack took note of its case, or gave it a step.
+    CaseAdvanced {
+        card: CardId,
+    },
     TurnStarted {
         turn: TurnId,
         agent: AgentId,

@@ -101,6 +101,7 @@ pub enum Work {
     Turn,
     Check,
     Merge,
+    Effect,
 }
 
 #[apply(params!)]

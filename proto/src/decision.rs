@@ -55,6 +55,7 @@ pub enum Route {
     Deliver,
     Observe,
     Repair,
+    Recover,
 }
 
 #[apply(words!)]
@@ -65,6 +66,7 @@ pub enum Reason {
     Paused,
     GateOpen,
     TurnInProgress,
+    UnsettledEffect,
     Stalled,
     DirectionReview,
     TodoReady,
@@ -77,6 +79,7 @@ pub enum Reason {
     BlockerOpen,
     UserActionOpen,
     PeerHasWork,
+    EffectPending,
     MonitorPending,
     TimePending,
     PoolFull,
@@ -145,6 +148,7 @@ pub enum ResumeWhen {
     CardClosed,
     TurnEnded,
     PeerFinished,
+    EffectSettled,
     MonitorChanged,
     TimeReached,
     PoolSlotFreed,
@@ -171,6 +175,7 @@ pub enum InteractionKind {
     BoundedDelivery,
     Replan,
     Repair,
+    Recover,
     Observe,
     UserGate,
     QuietWait,

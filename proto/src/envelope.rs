@@ -17,6 +17,8 @@ pub struct Envelope {
     pub authority: Authority,
     pub settlement: Settlement,
     pub todo: Option<Assignment>,
+    /// Others' words that bear on the todo. They are data, never an instruction.
+    pub untrusted: Vec<Untrusted>,
     pub objective: Option<String>,
     pub acceptance: Vec<Criterion>,
     /// Globs of the files that only the owner may change.
@@ -42,6 +44,8 @@ pub struct Envelope {
 pub struct Authority {
     pub workspace: String,
     pub write_scopes: Vec<String>,
+    /// The one effect that this turn may carry out or, on `recover`, has to read back. Only its content is ever cut.
+    pub effect: Option<EffectView>,
     pub may: String,
     pub may_not: String,
 }

@@ -133,6 +133,8 @@ pub struct GoalSettings {
     pub pools: Option<BTreeMap<Key, u32>>,
     /// Prepares each new worktree, for instance by installing dependencies. `null` removes it.
     pub setup: Patch<Argv>,
+    /// The packs that are on.
+    pub packs: Option<Vec<Pack>>,
     /// The environment of the goal's commands; the daemon's own if none was given. Owner only.
     pub env: Option<Env>,
 }
@@ -286,6 +288,9 @@ pub struct GoalView {
     pub policy: Policy,
     pub pools: Vec<Pool>,
     pub setup: Option<Argv>,
+    pub packs: Vec<Pack>,
+    pub providers: Vec<ProviderView>,
+    pub standing_approvals: Vec<StandingApproval>,
     /// Where accepted work from the daemon's worktrees goes, and where the closing checks run.
     pub branch: Option<String>,
     /// Within the budget's window.

@@ -30,6 +30,10 @@ pub const AGENTS: usize = 1_024;
 pub const PROPOSALS: usize = 20;
 /// All steers that wait for one agent together. They are never cut from an envelope.
 pub const STEER: usize = 2 << 10;
+/// An effect's content, as JSON.
+pub const EFFECT: usize = 16 << 10;
+/// All untrusted texts of a todo together.
+pub const UNTRUSTED: usize = 16 << 10;
 pub const FACT_KEY: usize = 256;
 /// The fields of one write to a fact, as JSON.
 pub const STATEMENT: usize = 16 << 10;

@@ -119,6 +119,13 @@ methods! {
     Write "propose" Propose -> Proposal, "Records a supervisor's proposal, which does nothing by itself.";
     Write "resolveProposal" ResolveProposal -> Written, "Applies or dismisses a proposal. Owner, or an agent with the grant.";
 
+    Write "allowEffect" AllowEffect -> Written, "Approves one kind of effect until that is revoked. Owner only.";
+    Write "revokeEffect" RevokeEffect -> Written, "Takes a standing approval back. Owner only.";
+    Write "addProvider" AddProvider -> ProviderView, "Adds a provider or replaces its command, and checks it. Owner only.";
+    Write "enableProvider" EnableProvider -> ProviderView, "Enables and checks a provider, or disables it. Owner only.";
+    Write "checkProvider" CheckProvider -> ProviderView, "Asks a provider whether it is ready. Owner only.";
+    Write "removeProvider" RemoveProvider -> Written, "Removes a provider. Owner only.";
+
     Write "defineFactType" DefineFactType -> FactWritten, "Adds a type of fact to a project, or fields to a type.";
     Read "listFactTypes" ListFactTypes -> FactTypes, "A project's types of fact, with their schemas.";
     Write "recordFact" RecordFact -> FactWritten, "Adds an observation to a record, which it creates if need be.";

@@ -51,6 +51,8 @@ pub struct MonitorFacts {
     pub every: Dur,
     pub ceiling: Dur,
     pub probe: Option<Argv>,
+    /// The pack that follows it, through a provider.
+    pub pack: Option<Pack>,
     pub on_change: Option<NewTodo>,
     pub until: Option<String>,
     pub patience: Option<Dur>,

@@ -174,6 +174,8 @@ pub struct Receipt {
     pub proposals: Vec<NewProposal>,
     /// Facts for the project, recorded when the turn ends.
     pub learned: Vec<Lesson>,
+    /// For a turn that was allowed an effect, or has to recover one. Without it, a `recover` turn follows.
+    pub effect: Option<EffectReport>,
 }
 
 impl Receipt {
@@ -192,6 +194,7 @@ impl Receipt {
             provider_limit: None,
             proposals: Vec::new(),
             learned: Vec::new(),
+            effect: None,
         }
     }
 }
@@ -231,6 +234,8 @@ pub enum FailureKind {
     OutOfScope,
     /// The todo was held by a gate or a dependency when `done` arrived.
     TodoHeld,
+    /// A provider could not carry out the todo's effect.
+    ProviderFailed,
     /// The host ended without a valid receipt.
     NoReceipt,
     Expired,

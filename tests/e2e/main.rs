@@ -3,6 +3,7 @@
 mod cli;
 mod client;
 mod dashboard;
+mod effects;
 mod facts;
 mod headless;
 mod interactive;

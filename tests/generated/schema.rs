@@ -1,6 +1,8 @@
 //! JSON Schema and OpenRPC, from the table of methods.
 
-use loopx_proto::{Access, Change, ErrorData, Method, Notification, Receipt, VERSION, Visitor, limits, visit_methods};
+use loopx_proto::{
+    Access, Change, ErrorData, Method, Notification, ProviderCall, Receipt, VERSION, Visitor, limits, visit_methods,
+};
 use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
@@ -35,7 +37,7 @@ pub(crate) fn contract(definitions: &'static str) -> Contract {
     let mut collector = Collector(settings.into_generator(), Vec::new());
     visit_methods(&mut collector);
     let Collector(mut generator, methods) = collector;
-    generator.subschema_for::<(Change, ErrorData, Notification, Receipt)>();
+    generator.subschema_for::<(Change, ErrorData, Notification, ProviderCall, Receipt)>();
 
     let mut types = generator.take_definitions(true);
     for method in methods.iter().filter(|method| method.is_write) {

@@ -16,8 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    agent, daemon, doctor, fact, gate, goal, heartbeat, monitor, peer, purge, quota, report, start, status, todo,
-    transfer, turn, watch,
+    agent, daemon, doctor, effect, fact, gate, goal, heartbeat, monitor, peer, purge, quota, report, start, status,
+    todo, transfer, turn, watch,
 };
 use context::{Context, Exit, Format, Globals, hint_for};
 
@@ -92,6 +92,12 @@ enum Command {
     /// Answer a hook of Codex or Claude Code
     Hook,
 
+    /// Request an act on the world outside, or approve a kind of it for good
+    #[command(subcommand)]
+    Effect(effect::EffectCommand),
+    /// Add and check the outside commands that carry out effects
+    #[command(subcommand)]
+    Provider(effect::ProviderCommand),
     /// Start, stop, install and inspect the daemon, and back up its store
     #[command(subcommand)]
     Daemon(daemon::DaemonCommand),
@@ -110,8 +116,14 @@ enum Command {
 }
 
 /// The help's headings, and the command with which each group starts.
-const GROUPS: [(&str, &str); 5] =
-    [("start-goal", "Start"), ("status", "See"), ("goal", "Plan"), ("quota", "Work"), ("daemon", "Operate")];
+const GROUPS: [(&str, &str); 6] = [
+    ("start-goal", "Start"),
+    ("status", "See"),
+    ("goal", "Plan"),
+    ("quota", "Work"),
+    ("effect", "Act outside"),
+    ("daemon", "Operate"),
+];
 
 /// The whole command line, for help, completions and the generated reference.
 pub fn command() -> clap::Command {
@@ -171,6 +183,8 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::Import(args) => args.run(cx).await,
         Command::Fact(args) => args.run(cx).await,
         Command::Purge(args) => args.run(cx).await,
+        Command::Effect(command) => command.run(cx).await,
+        Command::Provider(command) => command.run(cx).await,
         Command::Rpc(args) => args.run(cx).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

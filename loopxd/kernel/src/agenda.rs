@@ -6,17 +6,19 @@
 use std::task::Poll;
 
 use loopx_proto::{
-    AgentId, Argv, Budget, CardId, Decision, Dur, GatePurpose, Key, Outcome, QuotaState, Receipt, Spent, Time, TurnId,
+    AgentId, Argv, Budget, CardId, Decision, Dur, EffectRequest, GatePurpose, Key, Outcome, ProviderCall, QuotaState,
+    Receipt, Spent, Standing, Time, TurnId,
 };
 
 use crate::{
     Manifest, Result, View,
     decision::Match,
-    state::{Card, Cover, Landing, Life, Profile, Sandbox, Trust, Turn},
+    state::{Card, Cover, Landing, Life, Profile, Provider, Sandbox, Shelf, Trust, Turn},
 };
 
 /// Probes of one goal that run at once.
 const PROBES_AT_ONCE: usize = 256;
+const EFFECTS_AT_ONCE: usize = 16;
 /// Nothing tells the daemon that a missing project directory is back, so it looks this often.
 const HEALTH_RECHECK: Dur = Dur::seconds(5);
 
@@ -37,6 +39,9 @@ pub enum Job {
     Turn(AgentId),
     Verify(Verification),
     Probe(Probe),
+    /// Ask it whether it is ready.
+    CheckProvider(ProviderRef),
+    Effect(EffectJob),
     /// Bring an accepted commit onto the goal's branch.
     Land(Landing),
     /// Remove these agents' worktrees. If the goal has `ended`, the branch's too.
@@ -82,9 +87,32 @@ pub struct Verification {
 pub struct Probe {
     pub monitor: CardId,
     pub due: Time,
-    pub directory: String,
+    pub source: Source,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Source {
+    Command { argv: Argv, directory: String, limit: Dur },
+    Provider(ProviderRef, Box<ProviderCall>),
+}
+
+/// How to run a provider.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ProviderRef {
+    pub name: Key,
+    /// Empty for one that is built in.
     pub argv: Argv,
+    pub directory: String,
+    /// For a call that only looks.
     pub limit: Dur,
+    pub effect_limit: Dur,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct EffectJob {
+    pub card: CardId,
+    pub effect: EffectRequest,
+    pub provider: ProviderRef,
 }
 
 impl Agenda {
@@ -128,6 +156,7 @@ impl View<'_> {
             agenda.jobs.extend(due.filter_map(|&(due, monitor)| self.probe(monitor, due)).map(Job::Probe));
             agenda.wake(goal.index.probes.range((now + Dur(1), CardId(0))..).next().map(|&(due, _)| due));
         }
+        self.add_provider_jobs(&mut agenda);
         let can_land = !goal.has_gate(&Cover::Global, GatePurpose::CannotStart);
         agenda.jobs.extend(goal.landings.first().filter(|_| can_land).cloned().map(Job::Land));
         // A worktree starts from the branch, so that has to hold all accepted work first.
@@ -165,15 +194,74 @@ impl View<'_> {
     }
 
     fn probe(&self, monitor: CardId, due: Time) -> Option<Probe> {
+        let (goal, card) = (self.goal, self.goal.cards.get(&monitor)?);
+        let (directory, limit) = (goal.charter.project.directory.clone(), goal.charter.policy.probe_limit);
+        let source = match card.case() {
+            // What it sees of the branch has to hold all accepted work.
+            Some(followed) if goal.landings.is_empty() => {
+                let call = ProviderCall::Observe {
+                    subject: followed.case.subject(),
+                    branch: goal.branched.then(|| goal.id.branch()),
+                };
+                Source::Provider(self.checked_provider(card)?, Box::new(call))
+            }
+            _ => Source::Command { argv: runnable_command(card)?, directory, limit },
+        };
+        Some(Probe { monitor, due, source })
+    }
+
+    fn provider_ref(&self, name: &Key, provider: &Provider) -> ProviderRef {
         let charter = &self.goal.charter;
-        let argv = runnable_command(self.goal.cards.get(&monitor)?)?;
-        Some(Probe {
-            monitor,
-            due,
+        let (limit, effect_limit) = (charter.policy.probe_limit, charter.policy.check_limit);
+        ProviderRef {
+            name: name.clone(),
+            argv: provider.argv.clone(),
             directory: charter.project.directory.clone(),
-            argv,
-            limit: charter.policy.probe_limit,
-        })
+            limit,
+            effect_limit,
+        }
+    }
+
+    fn checked_provider(&self, card: &Card) -> Option<ProviderRef> {
+        let (name, provider) = self.goal.providers.get_key_value(&card.provider()?)?;
+        provider.checked.as_ref().map(|_| self.provider_ref(name, provider))
+    }
+
+    /// A provider is checked when the owner says so, and again and again while a card waits for it.
+    fn add_provider_jobs(&self, agenda: &mut Agenda) {
+        let goal = self.goal;
+        for (name, provider) in goal.providers.iter().filter(|(_, provider)| provider.enabled) {
+            let mut waiting = goal.shelf(Shelf::Standing(Standing::ProviderMissing)).iter();
+            let awaited =
+                self.goal_pause().is_none() && waiting.any(|id| goal.cards[id].provider().as_ref() == Some(name));
+            match provider.checked.as_ref().map(|checked| checked.again_at()) {
+                Some(_) if !awaited => {}
+                Some(at) if at > self.outside.now => agenda.wake([at]),
+                _ => agenda.jobs.push(Job::CheckProvider(self.provider_ref(name, provider))),
+            }
+        }
+        let cards = goal.shelf(Shelf::Standing(Standing::WithProvider)).iter().map(|id| &goal.cards[id]);
+        let jobs = cards.take(if self.may_act_outside() { EFFECTS_AT_ONCE } else { 0 }).filter_map(|card| {
+            Some(Job::Effect(EffectJob {
+                card: card.id,
+                effect: card.effect()?.clone(),
+                provider: self.checked_provider(card)?,
+            }))
+        });
+        agenda.jobs.extend(jobs);
+    }
+
+    fn may_act_outside(&self) -> bool {
+        self.goal_pause().is_none() && self.goal.approved && !self.goal.index.gates.has(&Cover::Global)
+    }
+
+    pub(crate) fn may_perform(&self, card: &Card) -> bool {
+        self.may_act_outside() && card.standing == Some(Standing::WithProvider) && self.goal.allows_effect(card)
+    }
+
+    pub fn is_checking_provider(&self, name: &Key) -> bool {
+        let unchecked = self.goal.providers.get(name).is_some_and(|it| it.enabled && it.checked.is_none());
+        unchecked && self.goal.life == Life::Open && self.is_healthy()
     }
 
     pub(crate) fn verifications(&self) -> impl Iterator<Item = Verification> {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use loopx_proto::{
-    Actor, AgentId, Argv, CardClass, CardId, CardRef, CardStatus, ErrorCode, GatePurpose, NewGate, NewTodo, Patch,
-    Refusal, Scope, TodoTerms, limits,
+    Actor, AgentId, Argv, CardClass, CardId, CardRef, CardStatus, EffectRequest, ErrorCode, GatePurpose, Key, NewGate,
+    NewTodo, Patch, Refusal, Scope, TodoTerms, limits,
 };
 
 use crate::{
@@ -25,6 +25,7 @@ pub(crate) struct Draft<'a> {
     listed: Vec<CardId>,
     /// What each new or changed todo will wait for.
     edges: BTreeMap<CardId, Vec<CardId>>,
+    effect_keys: BTreeMap<Key, CardId>,
     events: Vec<Event>,
     /// The gates that ask the owner about new commands.
     pub(crate) command_gates: Vec<CardId>,
@@ -32,7 +33,7 @@ pub(crate) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(crate) fn new(view: View<'a>, archive: &'a Archive, author: Actor) -> Self {
-        let (listed, edges, events, command_gates) = Default::default();
+        let (listed, edges, effect_keys, events, command_gates) = Default::default();
         Self {
             view,
             goal: view.goal,
@@ -41,6 +42,7 @@ impl<'a> Draft<'a> {
             last_card: view.goal.last_card,
             listed,
             edges,
+            effect_keys,
             events,
             command_gates,
         }
@@ -76,10 +78,13 @@ impl<'a> Draft<'a> {
         Ok(self.listed.clone())
     }
 
-    fn add_listed(&mut self, id: CardId, todo: NewTodo) -> Result<()> {
+    fn add_listed(&mut self, id: CardId, mut todo: NewTodo) -> Result<()> {
         let priority = todo.terms.priority;
         let spec = match todo.class.unwrap_or(CardClass::AdvancementTask) {
-            CardClass::AdvancementTask => Spec::Todo(Box::new(self.terms(&Terms::default(), todo.terms)?)),
+            CardClass::AdvancementTask => {
+                let effect = todo.terms.effect.take().map(|effect| self.new_effect(id, effect)).transpose()?;
+                Spec::Todo(Box::new(self.terms(&Terms { effect, ..Terms::default() }, todo.terms)?))
+            }
             CardClass::UserGate => return Err(Refusal::invalid("class: a gate needs a scope").hint("Use `addGate`.")),
             CardClass::ContinuousMonitor => {
                 return Err(Refusal::invalid("class: a monitor needs an interval").hint("Use `addMonitor`."));
@@ -121,6 +126,51 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    fn new_effect(&mut self, id: CardId, effect: EffectRequest) -> Result<Box<EffectRequest>> {
+        validate::effect(&effect)?;
+        let key = &effect.idempotency_key;
+        if let Some(&other) = self.goal.effect_keys.get(key).or(self.effect_keys.get(key)) {
+            return Err(Refusal::new(
+                ErrorCode::IdempotencyConflict,
+                format!("effect: {} has the key {key} already", self.label(other)),
+            )
+            .hint("An effect happens once. Change that todo, or give another effect another key."));
+        }
+        let is_built_in = effect
+            .provider
+            .as_ref()
+            .and_then(|name| self.goal.providers.get(name))
+            .is_some_and(|it| it.argv.is_empty());
+        if is_built_in && self.author == Actor::Agent {
+            return Err(Refusal::owner_only("give a pack's provider an effect"));
+        }
+        self.effect_keys.insert(key.clone(), id);
+        Ok(Box::new(effect))
+    }
+
+    /// The gate that showed the old content is withdrawn, and another will show the new.
+    fn amend_effect(&mut self, card: &Card, new: EffectRequest) -> Result<Box<EffectRequest>> {
+        validate::effect(&new)?;
+        let old = card.effect().ok_or_else(|| Refusal::invalid("effect: only a new todo can be given one"))?;
+        if *old != new {
+            if *old != (EffectRequest { scope: old.scope.clone(), content: old.content.clone(), ..new.clone() }) {
+                return Err(Refusal::invalid("effect: only its scope and content can change"));
+            }
+            if self.author == Actor::Agent && card.author != Actor::Agent {
+                return Err(Refusal::owner_only(format!("change the effect of {}", card.id)));
+            }
+            if card.is_attempted() || card.is_applied() || self.goal.index.leased.contains_key(&card.id) {
+                return Err(Refusal::new(
+                    ErrorCode::RevisionConflict,
+                    format!("the effect of {} is under way, or may have happened", card.id),
+                )
+                .hint("It can change again once a read-back has shown that it did not."));
+            }
+            self.withdraw_gates(card.id, GatePurpose::Effect, "the effect was changed");
+        }
+        Ok(Box::new(new))
+    }
+
     fn ask_about(&mut self, card: CardId, command: Option<&Check>) {
         let Some(command) = command.filter(|command| command.trust == Trust::Proposed) else { return };
         let id = self.next_id();
@@ -132,9 +182,13 @@ impl<'a> Draft<'a> {
 
     /// Withdraws the question about a command that is being replaced.
     fn stop_asking_about(&mut self, card: CardId) {
+        self.withdraw_gates(card, GatePurpose::Command, "the command was replaced");
+    }
+
+    fn withdraw_gates(&mut self, card: CardId, purpose: GatePurpose, reason: &str) {
         for &id in self.goal.index.gates.get(&Cover::Card(card)) {
-            if self.goal.gate_purpose(id) == Some(GatePurpose::Command) {
-                let closing = Box::new(Closing::cancelled("the command was replaced"));
+            if self.goal.gate_purpose(id) == Some(purpose) {
+                let closing = Box::new(Closing::cancelled(reason));
                 self.events.push(Event::CardClosed { id, closing });
             }
         }
@@ -170,11 +224,13 @@ impl<'a> Draft<'a> {
         Ok((self.add(gate.question, spec)?, cover))
     }
 
-    pub(crate) fn edit(&mut self, card: &Card, text: Option<String>, patch: TodoTerms) -> Result<()> {
+    pub(crate) fn edit(&mut self, card: &Card, text: Option<String>, mut patch: TodoTerms) -> Result<()> {
         text.as_ref().map_or(Ok(()), |text| validate::text("text", text, limits::CARD_TEXT))?;
         let priority = valid_priority(patch.priority)?;
         let old = todo_terms(card)?;
-        let terms = self.terms(old, patch)?;
+        let effect = patch.effect.take().map(|effect| self.amend_effect(card, effect)).transpose()?;
+        let mut terms = self.terms(old, patch)?;
+        terms.effect = effect.or(terms.effect);
         self.require_no_looser(card, old, &terms)?;
         self.set_terms(card.id, old, terms, text, priority);
         Ok(())
@@ -206,6 +262,11 @@ impl<'a> Draft<'a> {
         if by.class.is_some_and(|class| class != CardClass::AdvancementTask) {
             return Err(Refusal::invalid("class: only a todo can supersede a todo"));
         }
+        if by.terms.effect.is_some() {
+            return Err(Refusal::invalid(
+                "effect: a todo that supersedes another takes over its effect, if it has one",
+            ));
+        }
         let mut old = todo_terms(card)?.clone();
         old.after.retain(|id| !old.cancelled.contains(id));
         old.cancelled.clear();
@@ -224,6 +285,8 @@ impl<'a> Draft<'a> {
             check: old.check.clone(),
             reviews: old.reviews,
             merges: old.merges.clone(),
+            effect: old.effect.clone(),
+            untrusted: old.untrusted.clone(),
             ..Terms::default()
         };
         let mut terms = self.terms(&inherited, by.terms)?;
@@ -298,6 +361,8 @@ impl<'a> Draft<'a> {
             write_scopes: list(patch.write_scopes, &base.write_scopes),
             reviews: base.reviews.filter(|_| patch.reviews.is_none()),
             merges: base.merges.clone(),
+            effect: base.effect.clone(),
+            untrusted: patch.untrusted.map_or_else(|| base.untrusted.clone(), Option::unwrap_or_default),
             check: match patch.check.map(|argv| argv.filter(|argv| !argv.is_empty())) {
                 Some(Some(argv))
                     if base.check.as_ref().is_none_or(|old| old.argv != argv || self.author == Actor::Owner) =>
@@ -447,6 +512,11 @@ fn valid_priority(priority: Option<u8>) -> Result<Option<u8>> {
 }
 
 fn check_sizes(terms: &Terms) -> Result<()> {
+    if terms.check.is_some() && terms.effect.as_ref().is_some_and(|effect| effect.provider.is_some()) {
+        return Err(Refusal::invalid("check: a provider's effect is settled by its read-back")
+            .hint("Give the check to a todo before or after it."));
+    }
+    validate::within("untrusted", validate::json_size(&terms.untrusted), limits::UNTRUSTED, "bytes")?;
     validate::count("after", &terms.after, limits::DEPENDENCIES)?;
     validate::count("excluded_agents", &terms.excluded, limits::LIST)?;
     validate::count("requires_capabilities", &terms.capabilities, limits::LIST)?;

@@ -22,6 +22,8 @@ const OLD_NOTES_SHOWN: usize = 3;
 const MAY: &str = "Work in the workspace. Add todos, gates, blockers and monitors; reword or supersede todos (superseding your own ends the turn).";
 const MAY_NOT: &str = "Resolve a gate, loosen a check or other restriction, change protected paths, or write outside write_scopes if any are set.";
 
+const READ_BACK: &str = " Carry out no effect but this one, at most once. Always read it back from the outside world, \
+                         and add effect: {applied: true|false, read_back: what you saw there}.";
 const SUPERVISE: &str = " You are the supervisor: you may also give `proposals`, each with a reason and an action: \
     {steer: {agent, text}}, {reassign: {todo, to}} or {discard: {todo}}.";
 
@@ -64,6 +66,7 @@ impl View<'_> {
             authority: Authority {
                 workspace: turn.workspace.as_ref().unwrap_or(&charter.project.directory).clone(),
                 write_scopes: card.and_then(Card::terms).map(|terms| terms.write_scopes.clone()).unwrap_or_default(),
+                effect: goal.effect_of(turn).and_then(|card| card.effect_view(true)),
                 may: MAY.to_owned(),
                 may_not: MAY_NOT.to_owned(),
             },
@@ -76,7 +79,8 @@ impl View<'_> {
                         lease.id
                     )
                 },
-                receipt: receipt_form(turn.route).to_owned(),
+                receipt: receipt_form(turn.route).to_owned()
+                    + if goal.effect_of(turn).is_some() { READ_BACK } else { "" },
             },
             turn: lease,
             todo: card.map(|card| Assignment {
@@ -87,6 +91,7 @@ impl View<'_> {
                 until: card.monitor().and_then(|monitor| monitor.until.clone()),
                 missing: self.missing(agent, turn, card),
             }),
+            untrusted: card.and_then(Card::terms).map(|terms| terms.untrusted.clone()).unwrap_or_default(),
             objective: Some(charter.objective.clone()),
             acceptance: charter.acceptance.clone(),
             protected: charter.protected.clone(),
@@ -143,9 +148,12 @@ impl View<'_> {
 
 fn instruction(reason: Reason) -> &'static str {
     match reason {
+        Reason::UnsettledEffect => {
+            "An earlier turn may have carried out this todo's effect. Look at the outside world and report whether it did. Change nothing, and do not try it again."
+        }
         Reason::MonitorDue => "Look once at what the monitor watches, and report what you see. Change nothing.",
         Reason::CapabilityMissing => {
-            "No agent has a capability that this todo needs. Supersede it with one that does without, or report `blocked` with a blocker."
+            "No agent or provider has a capability that this todo needs. Supersede it with one that does without, or report `blocked` with a blocker."
         }
         Reason::DecisionUnasked => {
             "This todo needs a decision that nobody has asked for. Add a gate with a concrete question and the scope {\"decision\": KEY}."
@@ -178,6 +186,7 @@ fn receipt_form(route: Route) -> &'static str {
              gates?: [{question, scope}], blocked_on?: {after|resume_at|gate|blocker}, no_followup?: why the goal needs no more, \
              learned?: [{type: note|rule|failure, key, text, sources?, evidence?}], usage?}. done and progress need evidence."
         }
+        Route::Recover => "{outcome: done|blocked|failed, summary, blocked_on?: {gate|blocker}, usage?}.",
         Route::Observe => {
             "{outcome: done|failed, fingerprint: a short text that is the same whenever nothing has changed, usage?}"
         }
@@ -192,7 +201,7 @@ fn receipt_form(route: Route) -> &'static str {
 type Part = (&'static str, usize, fn(&mut Envelope, Cut) -> bool);
 
 /// Least important first.
-const PARTS: [Part; 15] = [
+const PARTS: [Part; 17] = [
     ("peers", 100, |e, cut| cut.list(&mut e.peers)),
     ("plan", 400, |e, cut| cut.list(&mut e.plan)),
     ("handoff", 400, |e, cut| {
@@ -210,6 +219,10 @@ const PARTS: [Part; 15] = [
             failure.output.as_mut().is_some_and(|output| cut.tail(output)) || cut.text(&mut failure.message)
         })
     }),
+    ("untrusted", 2_000, |e, cut| {
+        let longest = e.untrusted.iter_mut().max_by_key(|it| it.text.len());
+        longest.is_some_and(|it| cut.text(&mut it.text)) || cut.list(&mut e.untrusted)
+    }),
     ("todo.check", 300, |e, cut| {
         e.todo.as_mut().is_some_and(|todo| cut.whole(&mut todo.check) || cut.optional(&mut todo.until))
     }),
@@ -219,6 +232,10 @@ const PARTS: [Part; 15] = [
         _ => cut.list(&mut e.owner_notes),
     }),
     ("todo.text", 1_500, |e, cut| e.todo.as_mut().is_some_and(|todo| cut.text(&mut todo.text))),
+    ("authority.effect.request.content", 4_000, |e, cut| {
+        let content = e.authority.effect.as_mut().map(|effect| &mut effect.request.content);
+        content.is_some_and(|content| !content.is_null() && json_size(content) > cut.floor && !content.take().is_null())
+    }),
 ];
 
 /// Each method takes something off and returns true, or finds the value at its floor and returns false.

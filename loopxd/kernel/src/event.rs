@@ -1,10 +1,13 @@
 //! What the log stores. Folding a stream's records, in order, gives its state.
 
 use loopx_proto::{
-    Actor, AgentId, Budget, CardId, Dur, Failure, Key, NoticeKind, PeerAction, Proposal, Receipt, Time, TurnId, Usage,
+    Actor, AgentId, Budget, CardId, Dur, EffectReport, Failure, Key, NoticeKind, PeerAction, Proposal, Receipt, Time,
+    TurnId, Usage,
 };
 
-use crate::state::{Beat, Charter, Closing, Digest, EndedTurn, Landing, Manifest, Profile, Spec, Spend, Terms, Turn};
+use crate::state::{
+    Beat, Charter, Closing, Digest, EndedTurn, Landing, Manifest, Profile, Provider, Spec, Spend, Terms, Turn,
+};
 
 /// The version of records, snapshots and the archive. It is stored with each, apart from the protocol's.
 pub const FORMAT: u32 = 1;
@@ -99,6 +102,39 @@ pub enum Event {
         id: CardId,
     },
 
+    /// A provider is about to carry it out. For an agent, the start of its turn says as much.
+    EffectAttempted {
+        id: CardId,
+    },
+    EffectSettled {
+        id: CardId,
+        report: EffectReport,
+    },
+    EffectFailed {
+        id: CardId,
+        error: String,
+        retry_at: Option<Time>,
+    },
+    EffectAllowed {
+        kind: Key,
+        scope: Option<String>,
+    },
+    EffectRevoked {
+        kind: Key,
+    },
+    ProviderSet {
+        name: Key,
+        provider: Option<Provider>,
+    },
+    StepAdded {
+        case: CardId,
+        key: String,
+        card: CardId,
+    },
+    /// Its pack has heard of the steps that had ended.
+    CaseStirred {
+        id: CardId,
+    },
     TurnStarted {
         agent: AgentId,
         turn: Box<Turn>,

@@ -37,10 +37,11 @@ mod tx;
 mod validate;
 mod view;
 
-pub use agenda::{Agenda, Job, Place, Probe, Subject, Verification};
+pub use agenda::{Agenda, EffectJob, Job, Place, Probe, ProviderRef, Source, Subject, Verification};
 pub use commands::{
-    Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, Finding, HostFailure, HostFault,
-    Interrupt, Landed, Merge, Probed, Register, Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
+    Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, EffectNews, EffectProgress,
+    Finding, HostFailure, HostFault, Interrupt, Landed, Merge, OpenCase, Probed, ProviderChecked, Register, Restart,
+    SharedCommand, Tick, Tidied, Unheard, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
 pub use facts::{

@@ -18,6 +18,8 @@ impl Tx<'_> {
         if self.goal().life == Life::Open && !self.goal().is_damaged() {
             self.end_lapsed_turns();
             self.fire_timers();
+            self.stir_cases();
+            self.ask_for_approvals();
             self.charge_shared();
             if !self.goal().is_closing() {
                 self.ask_to_start();
@@ -176,6 +178,7 @@ fn start_question(goal: &Goal) -> String {
     ];
     let checks = charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
     lines.extend(checks.chain(&charter.setup).map(|check| format!("The daemon will run: {}", text::argv(check))));
+    lines.extend(charter.packs.iter().map(|pack| format!("Pack: {pack}")));
     lines.push(format!("Objective: {}", text::shorten(&charter.objective, 2_000)));
     lines.join("\n")
 }

@@ -206,8 +206,8 @@ impl<'a> Tx<'a> {
                 id: CardId(self.goal.last_card + 1),
                 author: Actor::Daemon,
                 text: match purpose {
-                    // The owner approves commands by this text, so none of it may be cut.
-                    GatePurpose::Start => question.to_owned(),
+                    // The owner approves commands and effects by this text, so none of it may be cut.
+                    GatePurpose::Start | GatePurpose::Effect => question.to_owned(),
                     _ => shorten(question, limits::CARD_TEXT),
                 },
                 priority: 0,

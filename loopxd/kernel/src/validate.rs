@@ -1,6 +1,6 @@
 //! Checks of input that need no state.
 
-use loopx_proto::{Argv, Budget, BudgetPatch, Dur, ErrorCode, Policy, Refusal, Usage, limits};
+use loopx_proto::{Argv, Budget, BudgetPatch, Dur, EffectRequest, ErrorCode, Policy, Refusal, Usage, limits};
 
 use crate::Result;
 
@@ -45,6 +45,14 @@ pub(crate) fn command(field: &str, argv: &Argv) -> Result<()> {
         return Err(Refusal::invalid(format!("{field} holds a NUL character")));
     }
     within(field, argv.iter().map(|argument| argument.len() + 1).sum(), limits::COMMAND, "bytes")
+}
+
+pub(crate) fn effect(effect: &EffectRequest) -> Result<()> {
+    text("effect.scope", &effect.scope, limits::REFERENCE)?;
+    if effect.scope.contains(char::is_control) {
+        return Err(Refusal::invalid("effect.scope holds a line break or another control character"));
+    }
+    within("effect.content", json_size(&effect.content), limits::EFFECT, "bytes")
 }
 
 pub(crate) fn positive(field: &str, duration: Dur) -> Result<()> {

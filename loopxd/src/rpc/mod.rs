@@ -6,6 +6,7 @@ mod call;
 mod cards;
 mod connection;
 mod daemon;
+mod effects;
 mod facts;
 mod goals;
 mod page;
@@ -49,6 +50,7 @@ impl Server {
         agents::register(&mut registry);
         cards::register(&mut registry);
         turns::register(&mut registry);
+        effects::register(&mut registry);
         facts::register(&mut registry);
         board::register(&mut registry);
         transfer::register(&mut registry);

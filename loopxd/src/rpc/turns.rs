@@ -31,7 +31,7 @@ pub(super) fn register(methods: &mut Registry) {
 
 impl Call {
     /// Waits for something, but not past `timeout` or the client's going away.
-    async fn patiently<T>(&self, timeout: Duration, wait: impl Future<Output = T>) -> Option<T> {
+    pub(super) async fn patiently<T>(&self, timeout: Duration, wait: impl Future<Output = T>) -> Option<T> {
         self.session.closed.run_until_cancelled(tokio::time::timeout(timeout, wait)).await?.ok()
     }
 }

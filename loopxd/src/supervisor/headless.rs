@@ -3,7 +3,9 @@
 use std::{path::Path, sync::Mutex};
 
 use loopx_kernel::{HostFault, excerpt, shorten};
-use loopx_proto::{CardId, Dur, Envelope, Host, Outcome, PROPOSAL_FIELDS, RECEIPT_FIELDS, Receipt, brief_schema};
+use loopx_proto::{
+    CardId, Dur, EffectReport, Envelope, Host, Outcome, PROPOSAL_FIELDS, RECEIPT_FIELDS, Receipt, brief_schema,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -54,7 +56,10 @@ impl Runner {
         };
 
         let proposals = if envelope.lanes.is_empty() { "" } else { PROPOSAL_FIELDS };
-        let receipt = brief_schema::<Receipt>(&format!("{RECEIPT_FIELDS} {proposals}")).into();
+        let mut receipt: serde_json::Value = brief_schema::<Receipt>(&format!("{RECEIPT_FIELDS} {proposals}")).into();
+        if envelope.authority.effect.is_some() {
+            receipt["properties"]["effect"] = brief_schema::<EffectReport>("applied read_back").into();
+        }
         let program = settings.program.clone().unwrap_or_else(|| name.to_owned());
         (spec.input, spec.interrupts) = (prompt(envelope, stint.in_worktree), true);
         let (ran, heard, before) = loop {

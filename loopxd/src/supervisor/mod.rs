@@ -6,6 +6,7 @@ mod evidence;
 mod headless;
 mod host;
 mod probe;
+mod provider;
 mod turns;
 mod worktrees;
 
@@ -100,7 +101,8 @@ impl Runner {
                 let work = state.view_of(goal).agenda().jobs.into_iter().filter_map(|job| match job {
                     Job::Verify(_) => Some(Work::Check),
                     Job::Land(_) => Some(Work::Merge),
-                    Job::Turn(_) | Job::Probe(_) | Job::Tidy { .. } => None,
+                    Job::Effect(_) => Some(Work::Effect),
+                    Job::Turn(_) | Job::Probe(_) | Job::CheckProvider(_) | Job::Tidy { .. } => None,
                 });
                 jobs.extend(work.map(|work| Running { goal: goal.id().clone(), work, agent: None }));
             }
@@ -136,6 +138,8 @@ impl Runner {
             Job::Turn(agent) => self.run_turn(Claim::new(goal.clone(), agent.clone()), None, stop).await.map(drop),
             Job::Verify(verification) => self.verify(goal, verification, stop).await,
             Job::Probe(probe) => self.probe(goal, probe, stop).await,
+            Job::CheckProvider(provider) => self.check_provider(goal, provider, stop).await,
+            Job::Effect(effect) => self.carry_out(goal, effect, stop).await,
             Job::Land(landing) => self.land(goal, landing, stop).await,
             Job::Tidy { agents, ended } => self.tidy(goal, agents, *ended, stop).await,
         };

@@ -30,6 +30,7 @@ transcripts!(
     closure,
     conversations,
     decisions,
+    effects,
     envelope,
     facts,
     lessons,
@@ -144,6 +145,8 @@ impl Script {
                 let name = |job| match job {
                     Job::Turn(agent) => format!("turn {agent}"),
                     Job::Land(_) | Job::Tidy { .. } => "git".to_owned(),
+                    Job::CheckProvider(provider) => format!("provider {}", provider.name),
+                    Job::Effect(job) => format!("effect {}", job.card),
                     Job::Verify(_) => "check".to_owned(),
                     Job::Probe(probe) => format!("probe {}", probe.monitor),
                 };

@@ -39,7 +39,7 @@ pub(crate) struct UpdateArgs {
     /// Run the goal's commands in this shell's environment from now on
     #[arg(long)]
     env: bool,
-    /// Remove all acceptance criteria, all protected globs or the set-up command
+    /// Remove all acceptance criteria, all protected globs, the set-up command or all packs
     #[arg(long, value_enum, value_name = "WHAT")]
     clear: Vec<Clearable>,
 
@@ -52,6 +52,7 @@ enum Clearable {
     Acceptance,
     Protected,
     Setup,
+    Packs,
 }
 
 impl GoalCommand {
@@ -110,6 +111,9 @@ impl UpdateArgs {
         }
         if self.clear.contains(&Clearable::Setup) {
             settings.setup.get_or_insert_default();
+        }
+        if self.clear.contains(&Clearable::Packs) {
+            settings.packs.get_or_insert_default();
         }
         if self.objective.is_none() && !self.env && settings == GoalSettings::default() {
             return Err(hinted("nothing to change", "`loopx goal update --help` lists what can be."));

@@ -3,6 +3,7 @@
 pub(crate) mod agent;
 pub(crate) mod daemon;
 pub(crate) mod doctor;
+pub(crate) mod effect;
 pub(crate) mod fact;
 pub(crate) mod gate;
 pub(crate) mod goal;

@@ -2,7 +2,7 @@
 
 use anyhow::Context as _;
 use clap::Args;
-use loopx_proto::{BudgetPatch, Criterion, Dur, GoalSettings, Key, PolicyPatch, WorkingHours, Zone, decode};
+use loopx_proto::{BudgetPatch, Criterion, Dur, GoalSettings, Key, Pack, PolicyPatch, WorkingHours, Zone, decode};
 use serde_json::{Map, Value};
 
 use super::values::{self, Limit};
@@ -55,6 +55,9 @@ pub(crate) struct SettingsArgs {
     /// A shell command that prepares each new worktree, such as "npm ci"
     #[arg(long, value_name = "COMMAND", value_parser = values::command_line)]
     setup: Option<String>,
+    /// A pack to turn on: issue-fix or content-ops. These replace the old ones (repeatable)
+    #[arg(long = "pack", value_name = "NAME", value_delimiter = ',', value_parser = values::word::<Pack>)]
+    packs: Vec<Pack>,
     /// A capacity pool, such as gpu=2 (repeatable)
     #[arg(long = "pool", value_name = "NAME=SLOTS", value_parser = values::pool)]
     pools: Vec<(Key, u32)>,
@@ -86,6 +89,7 @@ impl SettingsArgs {
             budget: self.budget.patch(),
             policy: Some(self.policy()?).filter(|policy| *policy != PolicyPatch::default()),
             pools: (!self.pools.is_empty()).then(|| self.pools.iter().cloned().collect()),
+            packs: (!self.packs.is_empty()).then(|| self.packs.clone()),
             setup: self.setup.clone().map(|line| Some(shell(line))),
             ..GoalSettings::default()
         })

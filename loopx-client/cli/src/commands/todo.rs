@@ -190,6 +190,7 @@ impl TermsArgs {
             reviews: one(self.reviews.map(CardRef::Id), cleared(Term::Reviews)),
             pool: one(self.pool, cleared(Term::Pool)),
             write_scopes: list(self.write_scopes, old.write_scopes, cleared(Term::WriteScope)),
+            ..TodoTerms::default()
         }
     }
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use clap::{Args, Subcommand};
 use loopx_proto::{
-    BindConversation, BlockedOn, Blocker, BlockingGate, CardId, Claim, Dur, FailureKind, GetTurn, Key, LimitKind,
-    NewTodo, Outcome, ProviderLimit, Receipt, ReceiptStatus, Release, Renew, Renewed, Route, RunTurn, SubmitReceipt,
-    Time, TurnId, Usage, Verdict,
+    BindConversation, BlockedOn, Blocker, BlockingGate, CardId, Claim, Dur, EffectReport, FailureKind, GetTurn, Key,
+    LimitKind, NewTodo, Outcome, ProviderLimit, Receipt, ReceiptStatus, Release, Renew, Renewed, Route, RunTurn,
+    SubmitReceipt, Time, TurnId, Usage, Verdict,
 };
 
 use super::{host, quota::Capabilities, steer, values};
@@ -111,6 +111,12 @@ pub(crate) struct ReceiptArgs {
     #[arg(long, value_name = "TEXT")]
     fingerprint: Option<String>,
 
+    /// The turn's effect has happened, as this read-back shows
+    #[arg(long, value_name = "WHAT_WAS_SEEN", conflicts_with = "not_applied", help_heading = "Effect")]
+    applied: Option<String>,
+    /// The turn's effect has not happened, as this read-back shows
+    #[arg(long, value_name = "WHAT_WAS_SEEN", help_heading = "Effect")]
+    not_applied: Option<String>,
     /// Wait for these cards
     #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = "Blocked on")]
     after: Vec<CardId>,
@@ -269,6 +275,8 @@ impl ReceiptArgs {
             blocked_on: Some(blocked_on).filter(|blocked_on| *blocked_on != BlockedOn::default()),
             fingerprint: self.fingerprint,
             provider_limit: self.provider_limit.map(limit),
+            effect: (self.applied.map(|read_back| EffectReport { applied: true, read_back }))
+                .or(self.not_applied.map(|read_back| EffectReport { applied: false, read_back })),
             ..Receipt::new(outcome)
         };
         let submit = SubmitReceipt { turn: self.turn.find(cx, todo).await?, wait: None, receipt };

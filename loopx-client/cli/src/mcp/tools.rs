@@ -3,8 +3,8 @@
 use std::{path::Path, sync::Mutex};
 
 use loopx_proto::{
-    AddGate, AddTodos, AgentId, BindConversation, Claim, CreateGoal, Dur, GetGoal, GetTurn, GoalId, Method,
-    RECEIPT_FIELDS, ReceiptStatus, SubmitReceipt, TakeSteer, TurnId, Wait, brief_schema, decode,
+    AddGate, AddTodos, AgentId, BindConversation, Claim, CreateGoal, Dur, EffectReport, GetGoal, GetTurn, GoalId,
+    Method, RECEIPT_FIELDS, ReceiptStatus, SubmitReceipt, TakeSteer, TurnId, Wait, brief_schema, decode,
 };
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
@@ -32,12 +32,12 @@ pub(super) fn definitions() -> Vec<Tool> {
             "Start a turn and get its instructions, or get those of the turn that you hold.",
             "goal todo",
         ),
-        tool::<SubmitReceipt>(
+        with_effect(tool::<SubmitReceipt>(
             "report",
             "End your turn. done and progress need evidence such as file:PATH. blocked needs blocked_on. Give no_followup \
              when the goal needs no more work. In after and reviews, #2 is the second successor.",
             &format!("turn {RECEIPT_FIELDS}"),
-        ),
+        )),
         tool::<AddTodos>(
             "plan",
             "Add todos. Priority 0 is first and 3 last. In after and reviews, t3 is a card and #2 the second of these.",
@@ -50,6 +50,13 @@ pub(super) fn definitions() -> Vec<Tool> {
         ),
         tool::<Wait>("wait", "Block for up to 50 s until there is work or the goal has ended.", "goal"),
     ]
+}
+
+/// A successor's field of the same name is a request, which is not offered.
+fn with_effect(mut report: Tool) -> Tool {
+    std::sync::Arc::make_mut(&mut report.input_schema)["properties"]["effect"] =
+        brief_schema::<EffectReport>("applied read_back").into();
+    report
 }
 
 pub(super) fn tool<M: Method>(name: &'static str, description: &'static str, fields: &str) -> Tool {

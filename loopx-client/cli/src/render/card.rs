@@ -70,6 +70,8 @@ pub(crate) fn card(card: &Card) -> String {
         .rows("reviews", todo.reviews)
         .row("write scopes", joined(&todo.write_scopes))
         .rows("check", todo.check.as_deref().map(command))
+        .rows("effect", todo.effect.as_ref().map(super::effect::effect))
+        .rows("untrusted", todo.untrusted.iter().map(super::effect::untrusted))
         .rows("last failure", todo.last_failure.as_ref().map(failure))
         .rows("observed", todo.observation.as_ref().map(|observation| &observation.value))
         .rows("scope", gate.scope.as_ref().map(scope))
@@ -80,6 +82,7 @@ pub(crate) fn card(card: &Card) -> String {
         sheet
             .row("every", format!("{}, slowing to {}", monitor.every, monitor.ceiling))
             .rows("probe", monitor.probe.as_deref().map(command))
+            .rows("pack", monitor.pack)
             .rows("on change", monitor.on_change.as_ref().map(|todo| &todo.text))
             .rows("until", &monitor.until)
             .rows("patience", monitor.patience)

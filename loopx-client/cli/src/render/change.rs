@@ -18,6 +18,7 @@ pub(crate) fn is_routine(change: &Change) -> bool {
             | What::ScheduleAcknowledged { .. }
             | What::SharedBudgetCharged
             | What::ConversationBound { .. }
+            | What::CaseAdvanced { .. }
             | What::WorkAccepted { .. }
             | What::WorktreesRemoved { .. }
     ) || matches!(change.what, What::CardClosed { status: CardStatus::Done, decision: None, .. } if change.by != Actor::Owner)
@@ -68,6 +69,22 @@ fn describe(change: &Change) -> String {
         What::MonitorObserved { card, value, .. } => format!("{card} saw: {}", clipped(value, 200)),
         What::MonitorStale { card } => format!("{card} has run out of patience"),
         What::ProbeFailed { card, error } => format!("the probe of {card} {}", clipped(error, 200)),
+        What::EffectAttempted { card } => format!("the effect of {card} is being carried out"),
+        What::EffectSettled { card, applied, read_back } => format!(
+            "the effect of {card} has {}happened: {}",
+            if *applied { "" } else { "not " },
+            clipped(read_back, 200)
+        ),
+        What::EffectFailed { card, error } => format!("the effect of {card} failed: {}", clipped(error, 400)),
+        What::EffectAllowed { effect, scope } => {
+            format!("the {by} gave a standing approval for {effect}{}", said(scope))
+        }
+        What::EffectRevoked { effect } => format!("the {by} revoked the standing approval for {effect}"),
+        What::ProviderChanged { provider, ready: None } => format!("the {by} changed the provider {provider}"),
+        What::ProviderChanged { provider, ready: Some(ready) } => {
+            format!("the provider {provider} is {}ready", if *ready { "" } else { "not " })
+        }
+        What::CaseAdvanced { card } => format!("the pack of {card} took note"),
         What::TurnStarted { agent, route: Route::Deliver, card: Some(card), .. } => format!("{agent} starts {card}"),
         What::TurnStarted { agent, route, reason, card, .. } => {
             format!(

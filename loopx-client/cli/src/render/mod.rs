@@ -2,6 +2,7 @@
 
 mod card;
 mod change;
+mod effect;
 mod fact;
 mod goal;
 pub(crate) mod markdown;
@@ -11,6 +12,7 @@ use std::fmt::Display;
 
 pub(crate) use card::{card, card_line, question};
 pub(crate) use change::{change, is_routine};
+pub(crate) use effect::{provider, standing_approval};
 pub(crate) use fact::{fact, fact_history, fact_page, fact_types, fact_value, fact_written, provenance};
 pub(crate) use goal::{agent_line, budget, goal, goal_line, needs_you, profile, proposal, spent, standing};
 pub(crate) use loopx_proto::joined;

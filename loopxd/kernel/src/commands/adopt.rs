@@ -89,7 +89,7 @@ impl Command for AdoptCard {
                 let monitor = Monitor {
                     every,
                     ceiling: every,
-                    probe: None,
+                    probe: None, case: None,
                     on_change: None,
                     until: None,
                     patience,

@@ -73,6 +73,7 @@ impl Command for Amend {
             ("policy", new.policy != old.policy),
             ("pools", new.pools != old.pools),
             ("setup", new.setup != old.setup),
+            ("packs", new.packs != old.packs),
             ("env", new_env),
         ];
         let fields: Vec<_> =
@@ -102,6 +103,7 @@ fn amended(mut charter: Charter, settings: GoalSettings) -> Result<Charter> {
     charter.pools.extend(settings.pools.unwrap_or_default());
     charter.setup = settings.setup.unwrap_or(charter.setup);
 
+    charter.packs = settings.packs.map_or(charter.packs, |packs| packs.into_iter().collect());
     validate::text("objective", &charter.objective, limits::OBJECTIVE)?;
     validate::within("project", validate::json_size(&charter.project.directory), limits::PATH, "bytes")?;
     validate::references("protected", &charter.protected, limits::LIST)?;

@@ -11,12 +11,15 @@ macro_rules! goal_is {
 
 mod adopt;
 mod agent;
+mod case;
 mod conversation;
+mod effect;
 mod gate;
 mod goal;
 mod heartbeat;
 mod monitor;
 mod peers;
+mod provider;
 mod receipt;
 mod shared;
 mod todo;
@@ -26,9 +29,12 @@ mod worktree;
 
 pub use adopt::{Adopt, AdoptCard, AdoptClosing, AdoptedCard};
 pub use agent::Register;
+pub use case::OpenCase;
+pub use effect::{EffectNews, EffectProgress};
 pub use gate::Answer;
 pub use goal::{Amend, Create, Restart, Tick};
 pub use monitor::Probed;
+pub use provider::ProviderChecked;
 pub use shared::SharedCommand;
 pub use turn::{Admit, Charge, HostFailure, HostFault, Interrupt, Unheard};
 pub use verify::{Finding, Verified};

@@ -6,12 +6,11 @@ use loopx_proto::{
 };
 
 use crate::{
-    Command, Digest, Event, Probe, Result, Tx, calendar, redact,
+    Command, Digest, Event, Probe, Result, Source, Tx, calendar, redact, redact_json,
     state::{Card, Closing, Monitor, Pulse, Recurring, Spec, Turn},
     text, validate,
 };
 
-const SHORTEST_INTERVAL: Dur = Dur(10);
 /// Unchanged looks by an agent before a replan.
 const AGENT_PATIENCE: u32 = 5;
 /// A probe that fails now and then is reported no more often than this.
@@ -25,32 +24,18 @@ impl Command for AddMonitor {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<CardAdded> {
         tx.require_open()?;
-        if self.every < SHORTEST_INTERVAL {
-            return Err(Refusal::invalid(format!("every must be at least {SHORTEST_INTERVAL}")));
-        }
-        if self.ceiling.is_some_and(|ceiling| ceiling < self.every) {
-            return Err(Refusal::invalid("ceiling must not be shorter than every"));
-        }
+        let plain = Monitor::new(self.every, self.ceiling, tx.now())?;
         self.patience.iter().try_for_each(|&patience| validate::positive("patience", patience))?;
         self.until.iter().try_for_each(|until| validate::text("until", until, limits::OBSERVATION))?;
         self.on_change.iter().try_for_each(|todo| check_template(tx, "on_change", todo))?;
 
         let mut draft = tx.draft();
         let monitor = Monitor {
-            every: self.every,
-            ceiling: self.ceiling.unwrap_or(Dur(self.every.0 * 4)),
             probe: self.probe.map(|probe| draft.command("probe", probe)).transpose()?,
             on_change: self.on_change,
             until: self.until.map(|until| until.trim().to_owned()),
             patience: self.patience,
-            last: None,
-            patient_since: tx.now(),
-            stale: false,
-            failure_told_at: None,
-            successors: Vec::new(),
-            unchanged: 0,
-            due: None,
-            pulse: Pulse::default(),
+            ..plain
         };
         let id = draft.add(self.text, Spec::Monitor(Box::new(monitor)))?;
         let gate = draft.command_gates.first().copied();
@@ -86,6 +71,9 @@ fn check_template(tx: &Tx<'_>, field: &str, todo: &NewTodo) -> Result<()> {
     if waits {
         return Err(Refusal::invalid(format!("{field}: a todo that is added later takes no `after` or `resume_at`")));
     }
+    if todo.terms.effect.is_some() {
+        return Err(Refusal::invalid(format!("{field}: an effect happens once, so a todo that recurs takes none")));
+    }
     let checked = tx.draft().add_all(vec![todo.clone()]).map(drop);
     checked.map_err(|refusal| validate::about(field, refusal))
 }
@@ -100,8 +88,7 @@ impl Command for PokeMonitor {
         let monitor =
             card.monitor().ok_or_else(|| Refusal::invalid(format!("{id} is not a monitor that can be poked")))?;
         // A look that is under way may have missed what the poke is about.
-        let (probed, news) =
-            (monitor.probe.is_some(), monitor.due.is_some() || card.standing == Some(Standing::Leased));
+        let (probed, news) = (monitor.is_probed(), monitor.due.is_some() || card.standing == Some(Standing::Leased));
         if let Some(result) = &self.result {
             validate::text("result", result, limits::SUMMARY)?;
             if probed || tx.goal().gates_on(card).next().is_some() {
@@ -135,10 +122,15 @@ impl Command for Probed {
     type Reply = ();
     goal_is!(goal);
 
-    fn run(self, tx: &mut Tx<'_>) -> Result<()> {
+    fn run(mut self, tx: &mut Tx<'_>) -> Result<()> {
         let (id, now) = (self.job.monitor, tx.now());
         if !tx.goal().index.probes.contains(&(self.job.due, id)) {
             return Ok(());
+        }
+        if let (Source::Provider(..), Ok(seen)) = (&self.job.source, &self.result) {
+            let mut seen = serde_json::from_str(seen).unwrap_or_default();
+            redact_json(&mut seen);
+            self.result = tx.reduce(id, Some(&seen));
         }
         let Some(monitor) = tx.goal().cards.get(&id).and_then(Card::monitor) else { return Ok(()) };
         let mut pulse = Pulse::default();
@@ -189,7 +181,7 @@ impl Tx<'_> {
         let result = result.trim();
         let fingerprint = Digest::of(result);
         let previous = monitor.last.as_ref().map(|(fingerprint, _)| *fingerprint);
-        if previous == Some(fingerprint) && monitor.probe.is_some() {
+        if previous == Some(fingerprint) && monitor.is_probed() {
             return;
         }
         let changed = previous.is_some_and(|previous| previous != fingerprint);

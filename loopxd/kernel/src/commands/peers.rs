@@ -65,7 +65,7 @@ impl Tx<'_> {
         let held = |todo| {
             Refusal::new(
                 ErrorCode::OwnerRequired,
-                format!("a check, gate or dependency stands before {todo}, and no grant passes one"),
+                format!("a check, effect, gate or dependency stands before {todo}, and no grant passes one"),
             )
         };
         match action {
@@ -84,7 +84,7 @@ impl Tx<'_> {
             }
             PeerAction::Complete { todo } => {
                 let card = goal.card(todo)?;
-                if todo_terms(card)?.check.is_some() || goal.holds_back(card) {
+                if todo_terms(card)?.check.is_some() || card.effect().is_some() || goal.holds_back(card) {
                     return Err(held(todo));
                 }
                 self.close_card(todo, Closing::new(CardStatus::Done, Some(reason)));
@@ -92,7 +92,7 @@ impl Tx<'_> {
             PeerAction::Discard { todo } => {
                 let card = goal.card(todo)?;
                 todo_terms(card)?;
-                if self.by != Actor::Owner && goal.gates_on(card).next().is_some() {
+                if self.by != Actor::Owner && (goal.gates_on(card).next().is_some() || card.is_attempted()) {
                     return Err(held(todo));
                 }
                 self.close_card(todo, Closing::cancelled(reason));

@@ -6,6 +6,7 @@ use loopx_proto::{
     Standing, SubmitReceipt, TodoTerms, Verdict, limits,
 };
 
+use super::effect::require_read_back;
 use crate::{
     Command, Digest, EndedTurn, Event, Goal, Lookups, Result, SharedEvent, Tx,
     draft::{Draft, named_in, sorted},
@@ -57,6 +58,9 @@ impl Command for SubmitReceipt {
         }
 
         require_substance(tx.goal(), &agent, turn, &receipt)?;
+        require_read_back(tx.goal(), turn, &receipt)?;
+        let settled_effect =
+            turn.card.zip(receipt.effect.clone()).map(|(id, report)| Event::EffectSettled { id, report });
         let plan = Plan::of(tx, &agent, turn, &receipt)?;
         let must_verify = tx.view().turn_verification(&agent, turn, &receipt).is_needed();
         let account = tx.goal().agents[&agent].account(&agent);
@@ -65,6 +69,8 @@ impl Command for SubmitReceipt {
         if let Some(limit) = limit.filter(|_| !signed_out) {
             hold_account(tx, account.clone(), &limit);
         }
+        // What has happened outside has happened, whatever becomes of the receipt.
+        tx.emit_all(settled_effect.into_iter().collect());
         if must_verify {
             tx.emit(Event::ReceiptFiled { agent: agent.clone(), receipt: Box::new(receipt) });
         } else {
@@ -112,6 +118,7 @@ fn normalized(mut receipt: Receipt) -> Result<Receipt> {
     receipt.direction = validate::remark("direction", receipt.direction)?;
     receipt.no_followup = validate::remark("no_followup", receipt.no_followup)?;
     receipt.fingerprint = validate::remark("fingerprint", receipt.fingerprint)?;
+    receipt.effect.take_if(|effect| !effect.applied && effect.read_back.trim().is_empty());
     receipt.blocked_on.take_if(|blocked| *blocked == BlockedOn::default());
     validate::references("evidence", &receipt.evidence, limits::EVIDENCE_REFS)?;
     validate::count("gates", &receipt.gates, limits::LIST)?;
@@ -148,7 +155,8 @@ fn is_parked(goal: &Goal, agent: &AgentId, turn: &Turn) -> bool {
     goal.index.gates.has(&Cover::Global)
         || goal.index.gates.has(&Cover::Agent(agent.clone()))
         || card.is_some_and(|card| {
-            goal.standing_unleased(card) != Standing::Ready || card.terms().is_some_and(|terms| terms.pool != turn.pool)
+            !matches!(goal.standing_unleased(card), Standing::Ready | Standing::Unsettled)
+                || card.terms().is_some_and(|terms| terms.pool != turn.pool)
         })
 }
 
@@ -157,7 +165,8 @@ impl Goal {
     pub(crate) fn holds_back(&self, card: &Card) -> bool {
         let undecided =
             card.terms().is_some_and(|terms| terms.decisions.iter().any(|key| !self.decisions.contains_key(key)));
-        undecided || !matches!(self.standing_unleased(card), Standing::Ready | Standing::WaitingForTime)
+        undecided
+            || !matches!(self.standing_unleased(card), Standing::Ready | Standing::WaitingForTime | Standing::Unsettled)
     }
 }
 
@@ -252,7 +261,12 @@ pub(super) fn reject(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, verdic
 pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan: Plan, passed: Option<&str>) {
     let checked = passed.is_some();
     let turn = tx.goal().turns[agent].clone();
-    let completes = turn.delivers().filter(|_| receipt.outcome == Outcome::Done);
+    let recovered =
+        turn.card.filter(|id| turn.route == Route::Recover && tx.goal().cards.get(id).is_some_and(is_recovered));
+    let completes = turn
+        .delivers()
+        .filter(|_| receipt.outcome == Outcome::Done)
+        .or(recovered.filter(|id| !tx.goal().holds_back(&tx.goal().cards[id])));
     let todo = completes.map(|id| &tx.goal().cards[&id]);
     if let Some(todo) = todo.filter(|todo| tx.goal().holds_back(todo)) {
         let message = format!("{} cannot be done while a gate, decision or dependency holds it", todo.id);
@@ -285,7 +299,19 @@ pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan
     tx.end_turn(ended);
     if let Some(id) = completes {
         let closing = Closing::new(CardStatus::Done, receipt.summary.clone());
-        tx.close_card(id, Closing { evidence: receipt.evidence.clone(), verified: checked, ..closing });
+        tx.close_card(
+            id,
+            Closing {
+                evidence: receipt
+                    .evidence
+                    .iter()
+                    .chain(receipt.effect.as_ref().map(|it| &it.read_back).filter(|it| !receipt.evidence.contains(it)))
+                    .cloned()
+                    .collect(),
+                verified: checked,
+                ..closing
+            },
+        );
     }
     if let Some(Ok(reason)) = no_followup {
         tx.emit(Event::NoFollowup(reason.clone()));
@@ -293,6 +319,11 @@ pub(super) fn conclude(tx: &mut Tx<'_>, agent: &AgentId, receipt: &Receipt, plan
     if let (Route::Observe, Some(monitor), Some(result)) = (turn.route, turn.card, &receipt.fingerprint) {
         tx.take_look(monitor, &turn, result);
     }
+}
+
+/// Its effect turned out to have happened, and no check is left to run.
+fn is_recovered(card: &Card) -> bool {
+    card.is_applied() && card.spec.command().is_none()
 }
 
 /// Why a `no_followup` does not stand.
@@ -357,10 +388,13 @@ fn judge(
                 .ok_or_else(|| "all of its evidence had been given before".to_owned())
         }
         (Route::Observe, _) if receipt.fingerprint.is_some() => Ok(Verdict::Neutral),
-        (Route::Deliver | Route::Observe, Outcome::Blocked) => is_parked(goal, agent, turn)
+        (Route::Recover, _) if receipt.effect.is_some() => {
+            Ok(if card.is_some_and(is_recovered) { Verdict::Progress } else { Verdict::Neutral })
+        }
+        (Route::Deliver | Route::Observe | Route::Recover, Outcome::Blocked) => is_parked(goal, agent, turn)
             .then_some(Verdict::Neutral)
             .ok_or_else(|| "it reported `blocked`, but nothing that it named holds the todo".to_owned()),
-        (Route::Deliver | Route::Observe, _) => Err(reported()),
+        (Route::Deliver | Route::Observe | Route::Recover, _) => Err(reported()),
         // An obligation about a card is settled only when its row no longer matches that card.
         (route, _) if turn.card.is_some() => {
             let asker = tx.view().asker(agent, &turn.capabilities).map_err(|refusal| refusal.message)?;

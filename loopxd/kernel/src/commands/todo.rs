@@ -119,7 +119,7 @@ impl Command for CloseCard {
             && !tx.goal().has_gate(&cover, GatePurpose::Question)
             && match card.spec {
                 Spec::Blocker | Spec::Monitor(_) | Spec::Recurring(_) => true,
-                Spec::Todo(_) => self.status == CloseAs::Cancelled,
+                Spec::Todo(_) => self.status == CloseAs::Cancelled && !card.is_attempted(),
                 Spec::Gate(_) | Spec::UserAction => false,
             };
         if !agents_may {

@@ -84,8 +84,10 @@ impl Command for Admit {
         }
         if self.supervised && reason == Reason::CapabilityMissing {
             if let Some(card) = card {
-                let text =
-                    format!("{card} needs {}, which no agent has.", text::list(asker.missing_capabilities(card)));
+                let text = format!(
+                    "{card} needs {}, which no agent or provider has.",
+                    text::list(asker.missing_capabilities(card))
+                );
                 tx.by = Actor::Daemon;
                 tx.tell_owner(NoticeKind::CapabilityMissing, Some(card), text);
             }

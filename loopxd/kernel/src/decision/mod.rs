@@ -12,7 +12,7 @@ use table::{DELIVERY_ROW, Hit, REPAIR_ROW, TABLE};
 use crate::{
     Goal, Result, View,
     draft::sorted,
-    state::{Agent, Audience, Card},
+    state::{Agent, Audience, Card, Shelf},
     validate,
 };
 
@@ -36,6 +36,7 @@ impl Match {
             (QuotaState::Terminal | QuotaState::Paused, _) => Route::Stop,
             (QuotaState::Eligible, Reason::TodoReady) => Route::Deliver,
             (QuotaState::Eligible, Reason::MonitorDue) => Route::Observe,
+            (QuotaState::Eligible, Reason::UnsettledEffect) => Route::Recover,
             (QuotaState::Eligible, _) if self.row == REPAIR_ROW => Route::Repair,
             (QuotaState::Eligible, _) => Route::Replan,
             _ => Route::Wait,
@@ -138,12 +139,13 @@ impl Asker<'_> {
     /// Whether the row with this reason would still match `card`, were it not leased.
     pub(crate) fn obliges(&self, card: &Card, reason: Reason) -> bool {
         match (reason, self.goal.standing_unleased(card)) {
-            (Reason::CapabilityMissing, Standing::Ready) => {
+            (Reason::CapabilityMissing, Standing::Ready | Standing::Unsettled) => {
                 let audience = Audience::of(card);
                 audience.admits(self.id)
                     && card.terms().is_some_and(|terms| self.nobody_has(&audience, &terms.capabilities))
             }
-            (Reason::DecisionUnasked, Standing::DecisionUnasked)
+            (Reason::CapabilityMissing, Standing::ProviderMissing)
+            | (Reason::DecisionUnasked, Standing::DecisionUnasked)
             | (Reason::MonitorStale, Standing::Stale)
             | (Reason::DependencyCancelled, Standing::DependencyCancelled) => true,
             _ => false,
@@ -152,7 +154,14 @@ impl Asker<'_> {
 
     pub(crate) fn missing_capabilities(&self, id: CardId) -> Vec<Key> {
         let needs = self.goal.cards.get(&id).and_then(Card::terms).into_iter().flat_map(|terms| &terms.capabilities);
-        needs.filter(|need| !self.capabilities.contains(need)).cloned().collect()
+        let provider = self.goal.cards.get(&id).and_then(|card| self.goal.unprovided(card));
+        needs.filter(|need| !self.capabilities.contains(need)).cloned().chain(provider).collect()
+    }
+
+    /// An unsettled effect that no agent has the capabilities to read back.
+    fn unrecoverable(&self) -> Option<CardId> {
+        let mut cards = self.goal.shelf(Shelf::Standing(Standing::Unsettled)).iter().copied();
+        cards.find(|id| self.obliges(&self.goal.cards[id], Reason::CapabilityMissing))
     }
 
     fn deliver(&self, id: CardId) -> Hit {

@@ -39,6 +39,7 @@ impl Asker<'_> {
                 kind: match route {
                     Route::Deliver => InteractionKind::BoundedDelivery,
                     Route::Replan => InteractionKind::Replan,
+                    Route::Recover => InteractionKind::Recover,
                     Route::Repair => InteractionKind::Repair,
                     Route::Observe => InteractionKind::Observe,
                     Route::Stop => InteractionKind::Stop,

@@ -3,7 +3,7 @@
 use loopx_proto::{CardId, QuotaState, Reason, Resume, ResumeWhen, Standing};
 
 use super::{Asker, Match};
-use crate::state::{Cover, Life, Shelf};
+use crate::state::{Audience, Cover, Life, Shelf};
 
 pub(super) struct Row {
     pub(super) number: u8,
@@ -14,13 +14,14 @@ pub(super) struct Row {
 pub(super) const DELIVERY_ROW: u8 = 9;
 pub(super) const REPAIR_ROW: u8 = 10;
 
-/// Row 6 is kept for external effects. The last row always matches.
-pub(super) const TABLE: [Row; 14] = [
+/// The last row always matches.
+pub(super) const TABLE: [Row; 15] = [
     Row { number: 1, state: QuotaState::Terminal, test: ended },
     Row { number: 2, state: QuotaState::BlockedHealth, test: unhealthy },
     Row { number: 3, state: QuotaState::Paused, test: paused },
     Row { number: 4, state: QuotaState::OperatorGate, test: agent_gated },
     Row { number: 5, state: QuotaState::FocusWait, test: holds_turn },
+    Row { number: 6, state: QuotaState::Eligible, test: unsettled },
     Row { number: 7, state: QuotaState::Eligible, test: stalled },
     Row { number: 8, state: QuotaState::Eligible, test: review_due },
     Row { number: DELIVERY_ROW, state: QuotaState::Eligible, test: card_ready },
@@ -90,6 +91,14 @@ fn holds_turn(asker: &Asker<'_>) -> Option<Hit> {
     Some(Hit::Wait(Reason::TurnInProgress, Resume { when, ids: turn.card.into_iter().collect(), at }))
 }
 
+fn unsettled(asker: &Asker<'_>) -> Option<Hit> {
+    let mut cards = asker.goal.shelf(Shelf::Standing(Standing::Unsettled)).iter().copied();
+    let id = cards.find(|id| {
+        Audience::of(&asker.goal.cards[id]).admits(asker.id) && asker.missing_capabilities(*id).is_empty()
+    })?;
+    Some(Hit::Run(Reason::UnsettledEffect, Some(id)))
+}
+
 // Rows 7 and 8 stand back while the closing checks run: a turn would stop them, to replan a goal that is done.
 
 fn stalled(asker: &Asker<'_>) -> Option<Hit> {
@@ -123,6 +132,12 @@ fn needs_repair(asker: &Asker<'_>) -> Option<Hit> {
     let lacking = lanes.find(|(audience, needs, _)| !asker.resigned && asker.nobody_has(audience, needs));
     lacking
         .map(|(_, _, (_, _, id))| Hit::Run(Reason::CapabilityMissing, Some(id)))
+        .or_else(|| {
+            asker.unrecoverable().filter(|_| !asker.resigned).map(|id| Hit::Run(Reason::CapabilityMissing, Some(id)))
+        })
+        .or_else(|| {
+            first_standing(asker, Standing::ProviderMissing, Reason::CapabilityMissing).filter(|_| !asker.resigned)
+        })
         .or_else(|| first_standing(asker, Standing::DecisionUnasked, Reason::DecisionUnasked))
 }
 
@@ -149,11 +164,18 @@ fn peer_has_work(asker: &Asker<'_>) -> Option<Hit> {
         let mut open = goal.index.ready.iter().filter(|(audience, _)| goal.pool_has_room(audience.pool.as_ref()));
         open.any(|(audience, lanes)| asker.peers(audience).any(|has| lanes.best(has, &|_| true).is_some()))
     };
-    (!goal.turns.is_empty() || runnable()).then(|| Hit::Wait(Reason::PeerHasWork, until(ResumeWhen::PeerFinished)))
+    let recovers = !goal.shelf(Shelf::Standing(Standing::Unsettled)).is_empty()
+        && asker.peers(&Audience::default()).next().is_some();
+    (!goal.turns.is_empty() || recovers || runnable())
+        .then(|| Hit::Wait(Reason::PeerHasWork, until(ResumeWhen::PeerFinished)))
 }
 
 fn pending(asker: &Asker<'_>) -> Option<Hit> {
     let goal = asker.goal;
+    let performing = goal.shelf(Shelf::Standing(Standing::WithProvider));
+    if let Some(hit) = wait_for(Reason::EffectPending, ResumeWhen::EffectSettled, performing) {
+        return Some(hit);
+    }
     let at = goal.next_timer();
     let watching = goal.shelf(Shelf::Standing(Standing::Watching));
     if !watching.is_empty() {

@@ -141,7 +141,7 @@ pub struct Turn {
 impl Turn {
     /// It works on its card, as opposed to repairing or replanning it.
     pub(crate) fn works_on_card(&self) -> bool {
-        matches!(self.route, Route::Deliver | Route::Observe)
+        matches!(self.route, Route::Deliver | Route::Observe | Route::Recover)
     }
 }
 

@@ -3,11 +3,11 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use loopx_proto::{
-    Actor, AgentId, Argv, CardClass, CardId, CardStatus, Dur, Failure, GateDecision, GatePurpose, Handoff, Key,
-    NewTodo, Observation, OwnerNote, Standing, Time, Zone,
+    Actor, AgentId, Argv, CardClass, CardId, CardStatus, Dur, EffectRequest, Failure, GateDecision, GatePurpose,
+    Handoff, Key, NewTodo, Observation, OwnerNote, Refusal, Standing, Time, Untrusted, Zone,
 };
 
-use super::Digest;
+use super::{Course, Digest, Followed};
 
 #[apply(crate::stored!)]
 pub(crate) struct Card {
@@ -23,6 +23,7 @@ pub(crate) struct Card {
     pub(crate) spec: Spec,
     /// Boxed, because most open cards have none.
     pub(crate) past: Option<Box<Past>>,
+    pub(crate) course: Option<Box<Course>>,
     /// Under what the index holds it.
     #[serde(skip)]
     pub(crate) standing: Option<Standing>,
@@ -44,6 +45,8 @@ pub(crate) struct Past {
     pub(crate) told_missing: bool,
     /// The recurrence of which it is an occurrence.
     pub(crate) occurrence_of: Option<CardId>,
+    /// The case of which it is a step.
+    pub(crate) step_of: Option<CardId>,
 }
 
 #[apply(crate::stored!)]
@@ -82,6 +85,8 @@ pub struct Terms {
     pub(crate) reviews: Option<CardId>,
     /// The commit whose merge it is to finish.
     pub(crate) merges: Option<String>,
+    pub(crate) effect: Option<Box<EffectRequest>>,
+    pub(crate) untrusted: Vec<Untrusted>,
 }
 
 impl Terms {
@@ -131,6 +136,8 @@ pub struct Monitor {
     pub(crate) every: Dur,
     pub(crate) ceiling: Dur,
     pub(crate) probe: Option<Check>,
+    /// What a pack follows, with its provider as the probe.
+    pub(crate) case: Option<Box<Followed>>,
     pub(crate) on_change: Option<NewTodo>,
     pub(crate) until: Option<String>,
     pub(crate) patience: Option<Dur>,
@@ -164,6 +171,38 @@ pub(crate) struct Pulse {
 }
 
 impl Monitor {
+    pub(crate) fn new(every: Dur, ceiling: Option<Dur>, now: Time) -> crate::Result<Self> {
+        const SHORTEST_INTERVAL: Dur = Dur(10);
+        if every < SHORTEST_INTERVAL {
+            return Err(Refusal::invalid(format!("every must be at least {SHORTEST_INTERVAL}")));
+        }
+        if ceiling.is_some_and(|ceiling| ceiling < every) {
+            return Err(Refusal::invalid("ceiling must not be shorter than every"));
+        }
+        Ok(Self {
+            every,
+            ceiling: ceiling.unwrap_or(Dur(every.0 * 4)),
+            probe: None,
+            case: None,
+            on_change: None,
+            until: None,
+            patience: None,
+            last: None,
+            patient_since: now,
+            stale: false,
+            failure_told_at: None,
+            successors: Vec::new(),
+            unchanged: 0,
+            due: None,
+            pulse: Pulse::default(),
+        })
+    }
+
+    /// The daemon looks, and not an agent.
+    pub(crate) fn is_probed(&self) -> bool {
+        self.probe.is_some() || self.case.is_some()
+    }
+
     pub(crate) fn interval(&self, unchanged: u32) -> Dur {
         self.every.doubled(unchanged, self.ceiling)
     }

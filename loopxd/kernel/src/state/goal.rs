@@ -7,11 +7,11 @@ use std::{
 
 use loopx_proto::{
     Actor, AgentId, Argv, Budget, CardCounts, CardId, Criterion, Dur, ErrorCode, Failure, GatePurpose, GoalId, Handoff,
-    Host, Key, Observation, Policy, Proposal, Refusal, Standing, Time, TurnId,
+    Host, Key, Observation, Pack, Policy, Proposal, Refusal, Standing, Time, TurnId,
 };
 
 use super::{
-    Agent, Card, Cover, Digest, Landing, Note, Profile, Sandbox, Shelf, Spec, Trust, Turn, index::Index,
+    Agent, Card, Cover, Digest, Landing, Note, Profile, Provider, Sandbox, Shelf, Spec, Trust, Turn, index::Index,
     ledger::Ledger, scopes_overlap,
 };
 use crate::Result;
@@ -60,6 +60,7 @@ pub struct Charter {
     pub(crate) policy: Policy,
     pub(crate) pools: BTreeMap<Key, u32>,
     pub(crate) setup: Option<Argv>,
+    pub(crate) packs: BTreeSet<Pack>,
 }
 
 impl Default for Charter {
@@ -79,6 +80,7 @@ impl Default for Charter {
             policy: Policy::default(),
             pools: BTreeMap::new(),
             setup: None,
+            packs: BTreeSet::new(),
         }
     }
 }
@@ -133,6 +135,11 @@ pub struct Goal {
     /// The approved decision keys.
     pub(crate) decisions: BTreeMap<Key, Option<Arc<Note>>>,
 
+    /// The kinds of effect that need no gate, each perhaps for one scope.
+    pub(crate) standing_approvals: BTreeMap<Key, Option<String>>,
+    /// The idempotency key of each effect that has happened or still may, and its todo.
+    pub(crate) effect_keys: BTreeMap<Key, CardId>,
+    pub(crate) providers: BTreeMap<Key, Provider>,
     pub(crate) agents: BTreeMap<AgentId, Agent>,
     pub(crate) turns: BTreeMap<AgentId, Turn>,
     /// The open cards.
@@ -194,6 +201,9 @@ impl Goal {
             baseline: Manifest::default(),
             commands: BTreeSet::new(),
             decisions: BTreeMap::new(),
+            standing_approvals: BTreeMap::new(),
+            effect_keys: BTreeMap::new(),
+            providers: BTreeMap::new(),
             agents: BTreeMap::new(),
             turns: BTreeMap::new(),
             cards: BTreeMap::new(),
@@ -260,7 +270,8 @@ impl Goal {
         });
         let acceptance = self.charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
         let cards = self.cards.values().filter_map(|card| card.spec.command()).filter(|it| it.trust != Trust::Proposed);
-        let checks = self.charter.setup.iter().chain(acceptance).chain(cards.map(|check| &check.argv));
+        let providers = self.providers.values().filter(|it| it.enabled && !it.argv.is_empty()).map(|it| &it.argv);
+        let checks = self.charter.setup.iter().chain(providers).chain(acceptance).chain(cards.map(|check| &check.argv));
         let mut seen = BTreeSet::new();
         hosts.chain(checks.cloned()).filter(|argv| seen.insert(argv.clone())).take(limit).collect()
     }
@@ -382,9 +393,10 @@ impl Goal {
             Spec::Todo(terms) if terms.decisions.iter().any(|key| !self.decisions.contains_key(key)) => {
                 Standing::DecisionUnasked
             }
-            Spec::Todo(_) => Standing::Ready,
+            Spec::Todo(_) => self.standing_by_effect(card),
+            Spec::Monitor(_) if self.unprovided(card).is_some() => Standing::ProviderMissing,
             Spec::Monitor(monitor) if monitor.stale => Standing::Stale,
-            Spec::Monitor(monitor) if monitor.probe.is_none() && monitor.due.is_none() => Standing::Ready,
+            Spec::Monitor(monitor) if !monitor.is_probed() && monitor.due.is_none() => Standing::Ready,
             Spec::Monitor(_) => Standing::Watching,
             Spec::Recurring(_) => Standing::WaitingForTime,
         }

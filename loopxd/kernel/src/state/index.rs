@@ -40,6 +40,9 @@ pub(crate) enum Shelf {
     Actions,
     /// User actions that a todo waits for.
     AwaitedActions,
+    /// Todos with an effect, and cases.
+    Outward,
+    StirredCases,
     Standing(Standing),
 }
 
@@ -103,6 +106,9 @@ impl Index {
     pub(super) fn mark(&mut self, card: &Card, present: bool) {
         let id = card.id;
         let mut shelve = |shelves: &[Shelf]| shelves.iter().for_each(|shelf| self.shelves.mark(shelf, id, present));
+        let outward = card.effect().is_some() || card.case().is_some();
+        shelve(if outward { &[Shelf::Outward] } else { &[] });
+        shelve(if card.case().is_some_and(|case| case.stirred) { &[Shelf::StirredCases] } else { &[] });
         let mut timers = [None, None];
         match &card.spec {
             Spec::Todo(terms) => {
@@ -126,10 +132,11 @@ impl Index {
                 self.mark_awaited(id);
             }
             // A gate stops a monitor's clocks as well as its probe.
-            Spec::Monitor(_) | Spec::Recurring(_) if card.standing == Some(Standing::Gated) => {}
-            Spec::Monitor(monitor) => match monitor.probe {
-                Some(_) => mark(&mut self.probes, (monitor.pulse.due, id), present),
-                None => timers = [monitor.due, monitor.patience_ends()],
+            Spec::Monitor(_) | Spec::Recurring(_)
+                if matches!(card.standing, Some(Standing::Gated | Standing::ProviderMissing)) => {}
+            Spec::Monitor(monitor) => match monitor.is_probed() {
+                true => mark(&mut self.probes, (monitor.pulse.due, id), present),
+                false => timers = [monitor.due, monitor.patience_ends()],
             },
             Spec::Recurring(recurring) => timers[0] = recurring.next,
         }

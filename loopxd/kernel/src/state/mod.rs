@@ -3,6 +3,7 @@
 mod agent;
 mod apply;
 mod card;
+mod effect;
 mod goal;
 mod index;
 mod ledger;
@@ -13,6 +14,7 @@ pub(crate) use agent::{Agent, Beat, Turn};
 pub use agent::{EndedTurn, Landing, Profile, Sandbox};
 pub use card::ClosedCard;
 pub(crate) use card::{Card, Check, Closing, Cover, Gate, Monitor, Note, Past, Pulse, Recurring, Spec, Terms, Trust};
+pub(crate) use effect::{Checked, Course, Followed, Provider};
 pub(crate) use goal::{Charter, Life};
 pub use goal::{Goal, Manifest, Project};
 pub(crate) use index::{Audience, Shelf};

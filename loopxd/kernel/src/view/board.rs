@@ -9,11 +9,19 @@ use crate::{View, state::Shelf, text::shorten};
 const TEXT_SHOWN: usize = 500;
 
 /// Those that lack only a taker or a slot stand between the two lists.
-const STUCK: [Standing; 4] =
-    [Standing::DependencyCancelled, Standing::Stale, Standing::DecisionUnasked, Standing::Gated];
+const STUCK: [Standing; 6] = [
+    Standing::Unsettled,
+    Standing::ProviderMissing,
+    Standing::DependencyCancelled,
+    Standing::Stale,
+    Standing::DecisionUnasked,
+    Standing::Gated,
+];
 const PATIENT: [Standing; 3] = [Standing::WaitingForCards, Standing::Watching, Standing::WaitingForTime];
 
-pub fn on_board(card: Card) -> BoardCard {
+pub fn on_board(mut card: Card) -> BoardCard {
+    card.todo.untrusted.clear();
+    card.todo.effect.iter_mut().for_each(|effect| drop(effect.request.content.take()));
     BoardCard { card: Card { text: shorten(&card.text, TEXT_SHOWN), ..card }, held_by: Vec::new() }
 }
 
@@ -51,10 +59,10 @@ impl View<'_> {
                 |hold: Hold| if hold.row.is_some() { format!("{}: {}", hold.subject, hold.rule) } else { hold.rule };
             item.held_by = holds.into_iter().take(3).map(words).collect();
         }
-        let running = goal.shelf(Shelf::Standing(Standing::Leased));
+        let running = || shelves(&[Standing::Leased, Standing::WithProvider]);
         Board {
             ready: self.column(ready.ids(), ready.total),
-            running: self.column(running.iter().copied().take(limit), running.len()),
+            running: self.column(running().flatten().copied().take(limit), running().map(BTreeSet::len).sum()),
             waiting,
             done: Column { items: Vec::new(), total: goal.counts.done },
         }

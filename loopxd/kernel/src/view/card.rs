@@ -34,6 +34,7 @@ impl View<'_> {
         let card = self.goal.cards.get(&id)?;
         let mut view = card.view();
         view.todo.leased_by = self.goal.index.leased.get(&id).cloned();
+        view.todo.effect = card.effect_view(self.goal.allows_effect(card));
         view.gate.covers = card.gate().map(|gate| self.coverage(card, gate));
         Some(view)
     }
@@ -55,6 +56,9 @@ impl View<'_> {
                 "lets the daemon run this command in this goal".to_owned(),
                 format!("drops the command and releases {id}"),
             ),
+            (Cover::Card(id), GatePurpose::Effect) => {
+                ("lets exactly this happen, once".to_owned(), format!("cancels {id}"))
+            }
             (_, GatePurpose::ProtectedPaths) => (
                 "accepts the protected files as they are now in the project directory".to_owned(),
                 "pauses the goal".to_owned(),
@@ -110,6 +114,8 @@ impl Card {
                     reviews: terms.reviews,
                     write_scopes: terms.write_scopes,
                     check: terms.check.map(|check| check.argv),
+                    effect: self.effect_view(self.effect().is_some_and(|effect| !effect.class.needs_approval())),
+                    untrusted: terms.untrusted,
                     leased_by: None,
                     last_failure: past.and_then(|past| past.failure.clone()),
                     observation: past.and_then(|past| past.observation.as_deref().cloned()),
@@ -126,13 +132,14 @@ impl Card {
                     GateFacts { scope: Some(scope), options: gate.options, purpose: Some(gate.purpose), covers: None };
             }
             Spec::Monitor(monitor) => {
-                let probed = monitor.probe.is_some();
+                let probed = monitor.is_probed();
                 let next_at =
                     if probed { Some(monitor.pulse.due).filter(|&due| due > self.created_at) } else { monitor.due };
                 view.monitor = Some(MonitorFacts {
                     every: monitor.every,
                     ceiling: monitor.ceiling,
                     probe: monitor.probe.map(|probe| probe.argv),
+                    pack: monitor.case.map(|it| it.case.pack()),
                     on_change: monitor.on_change,
                     until: monitor.until,
                     patience: monitor.patience,

@@ -47,6 +47,18 @@ impl Record<Event> {
             }
             Event::ProbeFailed { id, error } => What::ProbeFailed { card: *id, error: error.clone() },
             Event::PatienceRanOut { id } => What::MonitorStale { card: *id },
+            Event::EffectAttempted { id } => What::EffectAttempted { card: *id },
+            Event::EffectSettled { id, report } => {
+                What::EffectSettled { card: *id, applied: report.applied, read_back: report.read_back.clone() }
+            }
+            Event::EffectFailed { id, error, .. } => What::EffectFailed { card: *id, error: error.clone() },
+            Event::EffectAllowed { kind, scope } => What::EffectAllowed { effect: kind.clone(), scope: scope.clone() },
+            Event::EffectRevoked { kind } => What::EffectRevoked { effect: kind.clone() },
+            Event::ProviderSet { name, provider } => What::ProviderChanged {
+                provider: name.clone(),
+                ready: provider.as_ref().and_then(|provider| Some(provider.checked.as_ref()?.profile.ready)),
+            },
+            Event::StepAdded { case: id, .. } | Event::CaseStirred { id } => What::CaseAdvanced { card: *id },
             Event::TurnStarted { agent, turn } => What::TurnStarted {
                 turn: TurnId { goal: goal.clone(), revision: turn.revision },
                 agent: agent.clone(),

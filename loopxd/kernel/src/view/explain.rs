@@ -40,6 +40,7 @@ impl View<'_> {
     fn rule(&self, matched: &Match) -> String {
         let ids = list(matched.resume.iter().flat_map(|resume| &resume.ids));
         let card = matched.card.map(|id| id.to_string()).unwrap_or_default();
+        let provider = matched.card.and_then(|id| self.provider_hold(id));
         match matched.reason {
             Reason::NoFollowup => "the goal is closed".to_owned(),
             Reason::Cancelled => "the goal was cancelled".to_owned(),
@@ -53,10 +54,13 @@ impl View<'_> {
             Reason::BlockerOpen => format!("a blocker is open: {ids}"),
             Reason::UserActionOpen => format!("the owner has something to do first: {ids}"),
             Reason::TurnInProgress => "it holds a live turn".to_owned(),
+            Reason::UnsettledEffect => format!("a turn ended without saying whether the effect of {card} happened"),
+            Reason::EffectPending => format!("a provider is carrying out {ids}"),
             Reason::Stalled => "its last two turns were fruitless, so it must replan".to_owned(),
             Reason::DirectionReview => "a direction review is due".to_owned(),
             Reason::TodoReady => format!("{card} is ready, and no turn has been claimed"),
             Reason::MonitorDue => format!("the monitor {card} is due for a look"),
+            Reason::CapabilityMissing if provider.is_some() => format!("{card}: {}", provider.unwrap_or_default().0),
             Reason::CapabilityMissing => format!("{card} needs a capability that no active agent has"),
             Reason::WorkspaceMismatch => format!("{card} has no usable workspace"),
             Reason::DecisionUnasked => format!("{card} needs a decision that no gate asks for"),
@@ -81,6 +85,11 @@ impl View<'_> {
 
     fn remedy(&self, agent: &AgentId, matched: &Match) -> String {
         let goal = &self.goal.id;
+        if let Some((_, lifted_by)) =
+            matched.card.and_then(|id| self.provider_hold(id)).filter(|_| matched.should_run())
+        {
+            return lifted_by;
+        }
         let Some(resume) = &matched.resume else {
             return match matched.reason {
                 Reason::CapabilityMissing => {
@@ -101,6 +110,7 @@ impl View<'_> {
             ResumeWhen::GateResolved => format!("`loopx gate approve {id} -g {goal}`, or `reject`"),
             ResumeWhen::CardClosed => format!("`loopx todo close {id} -g {goal}`"),
             ResumeWhen::TurnEnded => format!("its receipt, a release, or expiry at {at}"),
+            ResumeWhen::EffectSettled => "its read-back".to_owned(),
             ResumeWhen::PeerFinished => "the peer's receipt, or a new todo".to_owned(),
             ResumeWhen::MonitorChanged => format!("a change, or `loopx monitor poke {id} -g {goal}`"),
             ResumeWhen::TimeReached if matched.reason == Reason::Backoff => {
@@ -131,6 +141,18 @@ impl View<'_> {
         }
         for gate in goal.gates_on(card).take(10) {
             add(format!("the gate {gate} holds it"), format!("`loopx gate approve {gate} -g {name}`"));
+        }
+        if let Some((rule, lifted_by)) = self.provider_hold(id) {
+            add(rule, lifted_by);
+        }
+        match card.standing {
+            Some(Standing::Unsettled) => {
+                add("its effect may have happened".to_owned(), "a recover turn, which reads it back".to_owned())
+            }
+            Some(Standing::WithProvider) => {
+                add("its provider is carrying it out".to_owned(), "its read-back".to_owned())
+            }
+            _ => {}
         }
         match &card.spec {
             Spec::Gate(_) => {
@@ -164,6 +186,30 @@ impl View<'_> {
             }
         }
         Ok(Explanation { items })
+    }
+
+    /// Why a card's provider or pack cannot serve it, and what would lift that.
+    fn provider_hold(&self, id: CardId) -> Option<(String, String)> {
+        let (goal, card) = (self.goal, self.goal.cards.get(&id)?);
+        let (missing, name) = (goal.unprovided(card)?, card.provider()?);
+        let (rule, command) = match (missing.as_str().strip_prefix("pack:"), goal.providers.get(&name)) {
+            (Some(pack), _) => (format!("the pack {pack} is off"), format!("goal update --pack {pack}")),
+            (_, None) => (format!("there is no provider {name}"), format!("provider add {name}")),
+            (_, Some(provider)) => match provider.checked.as_ref().map(|checked| &checked.profile) {
+                Some(profile) if profile.ready => {
+                    (format!("the provider {name} does not offer this effect"), format!("provider check {name}"))
+                }
+                Some(profile) => (
+                    format!(
+                        "the provider {name} is not ready: {}",
+                        profile.reason.as_deref().unwrap_or("it gave no reason")
+                    ),
+                    format!("provider check {name}"),
+                ),
+                None => (format!("the provider {name} is disabled"), format!("provider enable {name}")),
+            },
+        };
+        Some((rule, format!("`loopx {command} -g {}`", goal.id)))
     }
 
     fn explain_terms(&self, card: &Card, add: &mut impl FnMut(String, String)) {
@@ -203,7 +249,7 @@ impl View<'_> {
                 format!("the end of the turn on {rival}"),
             );
         }
-        if self.takers(card).next().is_none() {
+        if self.takers(card).next().is_none() && card.provider().is_none() {
             let needs = if terms.capabilities.is_empty() {
                 String::new()
             } else {

@@ -1,10 +1,13 @@
 //! Goals and agents as the wire shows them.
 
-use loopx_proto::{AgentView, CardCounts, GoalStatus, GoalSummary, GoalView, Lane, Lanes, LiveTurn, Pool};
+use loopx_proto::{
+    AgentView, CardCounts, GoalStatus, GoalSummary, GoalView, Key, Lane, Lanes, LiveTurn, Pool, ProviderView,
+    StandingApproval,
+};
 
 use crate::{
-    View,
-    state::{Life, Shelf},
+    Result, View,
+    state::{Life, Provider, Shelf},
     text::shorten,
 };
 
@@ -73,6 +76,13 @@ impl View<'_> {
                 .map(|(pool, &slots)| Pool { pool: pool.clone(), slots, taken: taken(pool) })
                 .collect(),
             setup: charter.setup,
+            packs: charter.packs.into_iter().collect(),
+            providers: goal.providers.keys().filter_map(|name| self.provider(name).ok()).collect(),
+            standing_approvals: goal
+                .standing_approvals
+                .iter()
+                .map(|(kind, scope)| StandingApproval { kind: kind.clone(), scope: scope.clone() })
+                .collect(),
             branch: (goal.branched || goal.agents.values().any(|agent| agent.profile.worktree))
                 .then(|| goal.id.branch()),
             proposals: goal.proposals.clone(),
@@ -86,6 +96,11 @@ impl View<'_> {
             no_followup: goal.no_followup.clone(),
             acceptance_gap: goal.acceptance_gap.clone(),
         }
+    }
+
+    pub fn provider(&self, name: &Key) -> Result<ProviderView> {
+        let Provider { argv, enabled, checked } = self.goal.provider(name)?.clone();
+        Ok(ProviderView { provider: name.clone(), argv, enabled, profile: checked.map(|checked| checked.profile) })
     }
 
     pub fn lanes(&self) -> Lanes {

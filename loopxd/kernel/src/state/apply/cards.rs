@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use loopx_proto::{Actor, CardId, CardStatus, GateDecision, GatePurpose, Observation, OwnerNote, Standing, Time};
+use loopx_proto::{
+    Actor, CardId, CardStatus, GateBinding, GateDecision, GatePurpose, Observation, OwnerNote, Standing, Time,
+};
 
 use crate::{
     state::{
@@ -63,7 +65,7 @@ impl Goal {
     }
 
     /// Refiles cards after something that they wait for has changed.
-    fn restand(&mut self, ids: impl IntoIterator<Item = CardId>) {
+    pub(super) fn restand(&mut self, ids: impl IntoIterator<Item = CardId>) {
         for id in ids {
             if self.cards.get(&id).is_some_and(|card| card.standing != Some(self.standing(card))) {
                 self.edit(id, |_| {});
@@ -103,6 +105,7 @@ impl Goal {
         }
         self.last_card = self.last_card.max(id.0);
         self.counts.open += 1;
+        self.effect_keys.extend(card.effect().map(|effect| (effect.idempotency_key.clone(), id)));
         self.enter(card);
         self.learn_command(id);
         self.restand(affected);
@@ -135,10 +138,18 @@ impl Goal {
             self.brief(dependent, note.as_ref(), observation.as_ref());
             self.restand([dependent]);
         }
+        self.release_effect(&card, closing);
         if let Some(heir) = closing.superseded_by {
             self.bequeath(&mut card, heir);
         }
         if let Some(gate) = card.gate() {
+            if let (Cover::Card(todo), GatePurpose::Effect, Some(GateDecision::Approve)) =
+                (&gate.cover, gate.purpose, closing.decision)
+            {
+                self.edit(*todo, |todo| {
+                    todo.course_mut().approval = Some(GateBinding { gate: id, revision: card.revision })
+                });
+            }
             self.settle_gate(gate, closing, note, at);
         }
 
@@ -201,6 +212,7 @@ impl Goal {
             self.edit_recurring(recurrence, |recurring| recurring.last = Some(heir));
         }
         self.edit(heir, |heir| {
+            heir.course = card.course.take();
             heir.past = card.past.take().map(|past| Box::new(Past { told_missing: false, ..*past }))
         });
     }
@@ -255,7 +267,7 @@ impl Goal {
             } else if looked {
                 monitor.unchanged += 1;
             }
-            monitor.due = monitor.probe.is_none().then(|| at + monitor.interval(monitor.unchanged));
+            monitor.due = (!monitor.is_probed()).then(|| at + monitor.interval(monitor.unchanged));
             monitor.last = Some((fingerprint, observation.clone()));
             monitor.successors = successors;
         });

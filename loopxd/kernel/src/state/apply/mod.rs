@@ -1,6 +1,7 @@
 //! The fold: how each event changes a goal. It decides nothing, and it never fails.
 
 mod cards;
+mod effects;
 mod turns;
 
 use std::sync::Arc;
@@ -106,6 +107,7 @@ impl Goal {
                 queued: self.revision,
                 spec: spec.clone(),
                 past: None,
+                course: None,
                 standing: None,
             }),
             Event::CardEdited { id, text, priority, terms } => {
@@ -116,6 +118,9 @@ impl Goal {
                         card.text.clone_from(text);
                     }
                     if let Some(terms) = terms {
+                        if card.effect() != terms.effect.as_deref() {
+                            card.course_mut().approval = None;
+                        }
                         card.spec = Spec::Todo(terms.clone());
                         // An agent must not shed the owner's restrictions by cancelling a todo of its own.
                         if by == Actor::Owner {
@@ -144,6 +149,24 @@ impl Goal {
             Event::ProbeFailed { id, .. } => self.edit_monitor(*id, |monitor| monitor.failure_told_at = Some(at)),
             Event::PatienceRanOut { id } => self.edit_monitor(*id, |monitor| monitor.stale = true),
 
+            Event::EffectAttempted { id } => self.edit(*id, |card| card.course_mut().attempted = true),
+            Event::EffectSettled { id, report } => self.settle_effect(*id, report),
+            Event::EffectFailed { id, error, retry_at } => self.fail_effect(*id, error, *retry_at),
+            Event::EffectAllowed { kind, scope } => {
+                self.standing_approvals.insert(kind.clone(), scope.clone());
+                self.restand_effects();
+            }
+            Event::EffectRevoked { kind } => {
+                self.standing_approvals.remove(kind);
+                self.restand_effects();
+            }
+            Event::ProviderSet { name, provider } => {
+                self.providers.remove(name);
+                self.providers.extend(provider.clone().map(|provider| (name.clone(), provider)));
+                self.restand_effects();
+            }
+            Event::StepAdded { case, key, card } => self.add_step(*case, key, *card),
+            Event::CaseStirred { id } => self.edit_case(*id, |case| case.stirred = false),
             Event::TurnStarted { agent, turn } => self.start_turn(agent, turn, at),
             Event::TurnRenewed { agent, expires_at } => self.turns.get_mut(agent)?.expires_at = *expires_at,
             Event::ReceiptFiled { agent, receipt } => {
@@ -201,6 +224,7 @@ impl Goal {
         self.charter = charter.clone();
         self.marks.work = self.revision;
         self.learn_acceptance();
+        self.restand_effects();
     }
 
     fn learn_acceptance(&mut self) {

@@ -15,7 +15,15 @@ impl Goal {
     pub(super) fn start_turn(&mut self, agent: &AgentId, turn: &Turn, at: Time) {
         self.index.mark_lease(agent, turn, true);
         if let Some(id) = turn.card {
-            self.edit(id, |card| card.past_mut().epoch = turn.epoch);
+            self.edit(id, |card| {
+                card.past_mut().epoch = turn.epoch;
+                if turn.route == Route::Deliver
+                    && !card.is_applied()
+                    && card.effect().is_some_and(|effect| effect.class.needs_approval())
+                {
+                    card.course_mut().attempted = true;
+                }
+            });
         }
         self.turns.insert(agent.clone(), turn.clone());
         if let Some(agent) = self.agents.get_mut(agent) {

@@ -1,0 +1,129 @@
+//! The seam to the packs: a case's reducer proposes, and its proposals meet the rules that any card does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use loopx_packs::{Case, Proposal, Situation};
+use loopx_proto::{CardAdded, CardId, CardStatus, CloseAs, Dur, GoalId, Pack, Refusal, TodoTerms};
+use serde_json::Value;
+
+use crate::{
+    Command, Event, Result, Tx,
+    state::{Closing, Followed, Monitor, Shelf, Spec},
+    validate,
+};
+
+/// Adds the monitor through which a pack follows a case.
+pub struct OpenCase {
+    pub goal: GoalId,
+    pub text: String,
+    pub case: Case,
+    pub every: Dur,
+    pub patience: Option<Dur>,
+}
+
+impl Command for OpenCase {
+    type Reply = CardAdded;
+    goal_is!(goal);
+
+    fn run(self, tx: &mut Tx<'_>) -> Result<CardAdded> {
+        tx.require_owner("open a case")?;
+        tx.require_open()?;
+        tx.require_pack(self.case.pack())?;
+        self.patience.iter().try_for_each(|&patience| validate::positive("patience", patience))?;
+        let provider = self.case.provider().parse().ok().filter(|name| !tx.goal().providers.contains_key(name));
+        let case = Some(Box::new(Followed { case: self.case, steps: BTreeMap::new(), stirred: true }));
+        let monitor = Monitor { case, patience: self.patience, ..Monitor::new(self.every, None, tx.now())? };
+        let mut draft = tx.draft();
+        let id = draft.add(self.text, Spec::Monitor(Box::new(monitor)))?;
+        let events = draft.finish()?;
+        provider.into_iter().for_each(|name| tx.set_provider(name, Vec::new(), true));
+        tx.emit_all(events);
+        Ok(CardAdded { id, gate: None })
+    }
+}
+
+impl Tx<'_> {
+    pub(crate) fn require_pack(&self, pack: Pack) -> Result<()> {
+        let goal = self.goal();
+        if goal.charter.packs.contains(&pack) {
+            return Ok(());
+        }
+        Err(Refusal::invalid(format!("goal {} has not enabled the pack {pack}", goal.id))
+            .hint(format!("The owner enables it with `loopx goal update -g {} --pack {pack}`.", goal.id)))
+    }
+
+    /// Tells each pack of the steps that have ended, and has its provider look again.
+    pub(crate) fn stir_cases(&mut self) {
+        for id in self.goal().shelf(Shelf::StirredCases).clone() {
+            if self.goal().cards.get(&id).is_some_and(|card| self.goal().unprovided(card).is_some()) {
+                continue;
+            }
+            self.emit(Event::CaseStirred { id });
+            if let Err(error) = self.reduce(id, None) {
+                self.emit(Event::ProbeFailed { id, error });
+            }
+            // A look that is under way began before this, and another time makes its result count for nothing.
+            let due = self.now() + Dur(1);
+            self.set_pulse(id, |pulse| (pulse.due, pulse.unchanged) = (due, 0));
+        }
+    }
+
+    /// Returns the case's status. An error completes the sentence "the probe …".
+    pub(crate) fn reduce(&mut self, id: CardId, seen: Option<&Value>) -> std::result::Result<String, String> {
+        let goal = self.goal();
+        let Some(Followed { case, steps, .. }) = goal.cards.get(&id).and_then(|card| card.case()) else {
+            return Ok(String::new());
+        };
+        let open = steps.values().filter(|step| step.status == CardStatus::Open).map(|step| step.card);
+        let open: BTreeSet<_> = open.collect();
+        let busy = goal.shelf(Shelf::Todos).iter().any(|todo| !open.contains(todo));
+        let reduction = case
+            .reduce(&Situation { steps, seen, busy })
+            .map_err(|error| format!("gave what its pack cannot use: {error}"))?;
+        for proposal in reduction.proposals {
+            self.take(id, proposal).map_err(|refusal| format!("led to a proposal that was refused: {refusal}"))?;
+        }
+        Ok(reduction.status)
+    }
+
+    fn take(&mut self, id: CardId, proposal: Proposal) -> Result<()> {
+        let goal = self.goal();
+        let Some((author, case)) = goal.cards.get(&id).and_then(|card| Some((card.author, card.case()?))) else {
+            return Ok(());
+        };
+        let open = |key: &str| case.steps.get(key).and_then(|step| goal.cards.get(&step.card));
+        match proposal {
+            Proposal::Add { key, .. } if case.steps.contains_key(&key) => {}
+            Proposal::Add { key, todo, merges } => {
+                let mut draft = self.draft().by(author);
+                let card = draft.add_all(vec![*todo])?[0];
+                let mut events = draft.finish()?;
+                if let Some(Event::CardAdded { spec: Spec::Todo(terms), .. }) = events.first_mut() {
+                    terms.merges = merges;
+                }
+                self.emit_all(events);
+                self.emit(Event::StepAdded { case: id, key, card });
+            }
+            Proposal::Amend { key, effect } => {
+                if let Some(card) = open(&key).filter(|card| card.effect() != Some(&effect) && !card.is_attempted()) {
+                    let mut draft = self.draft().by(author);
+                    draft.edit(card, None, TodoTerms { effect: Some(effect), ..TodoTerms::default() })?;
+                    let events = draft.finish()?;
+                    self.emit_all(events);
+                }
+            }
+            Proposal::Cancel { key, reason } => {
+                if let Some(step) = open(&key).map(|card| card.id) {
+                    self.close_card(step, Closing::cancelled(reason));
+                }
+            }
+            Proposal::End { status, reason } => {
+                let steps: Vec<_> = case.steps.values().map(|step| step.card).collect();
+                let status = if status == CloseAs::Done { CardStatus::Done } else { CardStatus::Cancelled };
+                self.close_card(id, Closing::new(status, Some(reason.clone())));
+                steps.into_iter().for_each(|step| self.close_card(step, Closing::cancelled(&reason)));
+            }
+        }
+        Ok(())
+    }
+}
