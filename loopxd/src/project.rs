@@ -79,7 +79,8 @@ impl Place {
 pub(crate) fn git_directory(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");
     let link = dot_git.is_file().then(|| fs::read_to_string(&dot_git).ok()).flatten();
-    link.map_or(Some(dot_git), |link| Some(top.join(link.strip_prefix("gitdir:")?.trim()))).filter(|own| own.join("HEAD").exists())
+    link.map_or(Some(dot_git), |link| Some(top.join(link.strip_prefix("gitdir:")?.trim())))
+        .filter(|own| own.join("HEAD").exists())
 }
 
 fn repository(top: &Path) -> Option<PathBuf> {

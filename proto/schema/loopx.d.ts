@@ -119,6 +119,20 @@ export interface Methods {
   propose: { params: Propose; result: Proposal };
   /** Applies or dismisses a proposal. Owner, or an agent with the grant. */
   resolveProposal: { params: ResolveProposal; result: Written };
+  /** Approves one kind of effect until that is revoked. Owner only. */
+  allowEffect: { params: AllowEffect; result: Written };
+  /** Takes a standing approval back. Owner only. */
+  revokeEffect: { params: RevokeEffect; result: Written };
+  /** Adds a provider or replaces its command, and checks it. Owner only. */
+  addProvider: { params: AddProvider; result: ProviderView };
+  /** Enables and checks a provider, or disables it. Owner only. */
+  enableProvider: { params: EnableProvider; result: ProviderView };
+  /** Asks a provider whether it is ready. Owner only. */
+  checkProvider: { params: CheckProvider; result: ProviderView };
+  /** Removes a provider. Owner only. */
+  removeProvider: { params: RemoveProvider; result: Written };
+  /** Has a goal take a GitHub issue to a merged pull request. Owner only. */
+  startIssueFix: { params: StartIssueFix; result: IssueFixStarted };
   /** Adds a type of fact to a project, or fields to a type. */
   defineFactType: { params: DefineFactType; result: FactWritten };
   /** A project's types of fact, with their schemas. */
@@ -226,6 +240,15 @@ export type AddMonitor = {
   until?: string | null;
 };
 
+export type AddProvider = {
+  goal: GoalId;
+  /** It reads a `ProviderCall` on stdin, and prints its answer as JSON. */
+  argv: Array<string>;
+  provider: Key;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
 export type AddRecurring = {
   goal: GoalId;
   /** Five fields: minute, hour, day of month, month, day of week. */
@@ -248,6 +271,8 @@ export type AddTodo = {
   check?: Array<string> | null;
   /** `advancement_task` (the default), `user_action` or `blocker`. */
   class?: CardClass | null;
+  /** What it does outside. Only a new todo can be given one. */
+  effect?: EffectRequest | null;
   excluded_agents?: Array<AgentId> | null;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
@@ -261,6 +286,8 @@ export type AddTodo = {
   resume_at?: Time | null;
   /** It is a review of this todo: it waits for it, and excludes the agents that worked on it. */
   reviews?: CardRef | null;
+  /** Others' words that bear on it. Its envelope marks them as such. */
+  untrusted?: Array<Untrusted> | null;
   /** Globs of the files that it may change. Todos whose scopes overlap are not leased at the same time. */
   write_scopes?: Array<string> | null;
 };
@@ -295,6 +322,15 @@ export type AgentView = {
   turn?: LiveTurn | null;
 };
 
+export type AllowEffect = {
+  goal: GoalId;
+  kind: Key;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** Only effects with exactly this scope. Default: any. */
+  scope?: string | null;
+};
+
 export type Assignment = {
   id: CardId;
   priority: number;
@@ -323,6 +359,8 @@ export type Authority = {
   may: string;
   may_not: string;
   workspace: string;
+  /** The one effect that this turn may carry out or, on `recover`, has to read back. Only its content is ever cut. */
+  effect?: EffectView | null;
   write_scopes?: Array<string>;
 };
 
@@ -406,6 +444,7 @@ export type BoardCard = {
   closed_at?: Time | null;
   covers?: Coverage | null;
   decision?: GateDecision | null;
+  effect?: EffectView | null;
   evidence?: Array<string>;
   excluded_agents?: Array<AgentId>;
   /** In the column `waiting`: what holds it, in words. */
@@ -427,6 +466,7 @@ export type BoardCard = {
   scope?: Scope | null;
   standing?: Standing | null;
   superseded_by?: CardId | null;
+  untrusted?: Array<Untrusted>;
   /** On a done todo: true only if the daemon ran its check and it passed. */
   verified?: boolean | null;
   write_scopes?: Array<string>;
@@ -475,6 +515,7 @@ export type Card = {
   closed_at?: Time | null;
   covers?: Coverage | null;
   decision?: GateDecision | null;
+  effect?: EffectView | null;
   evidence?: Array<string>;
   excluded_agents?: Array<AgentId>;
   last_failure?: Failure | null;
@@ -494,6 +535,7 @@ export type Card = {
   scope?: Scope | null;
   standing?: Standing | null;
   superseded_by?: CardId | null;
+  untrusted?: Array<Untrusted>;
   /** On a done todo: true only if the daemon ran its check and it passed. */
   verified?: boolean | null;
   write_scopes?: Array<string>;
@@ -616,6 +658,32 @@ export type Change = ({
   error: string;
   kind: "probe_failed";
 } | {
+  card: CardId;
+  kind: "effect_attempted";
+} | {
+  applied: boolean;
+  card: CardId;
+  kind: "effect_settled";
+  read_back: string;
+} | {
+  card: CardId;
+  error: string;
+  kind: "effect_failed";
+} | {
+  effect: Key;
+  kind: "effect_allowed";
+  scope?: string | null;
+} | {
+  effect: Key;
+  kind: "effect_revoked";
+} | {
+  kind: "provider_changed";
+  provider: Key;
+  ready?: boolean | null;
+} | {
+  card: CardId;
+  kind: "case_advanced";
+} | {
   agent: AgentId;
   kind: "turn_started";
   reason: Reason;
@@ -719,6 +787,13 @@ export type Change = ({
   account: Key;
   kind: "account_released";
 });
+
+export type CheckProvider = {
+  goal: GoalId;
+  provider: Key;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
 
 export type CheckResult = {
   /** How it ended, such as `exited with status 1`. */
@@ -839,6 +914,8 @@ export type CreateGoal = {
   env?: Record<string, string> | null;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
+  /** The packs that are on. */
+  packs?: Array<Pack> | null;
   policy?: PolicyPatch | null;
   /** Slots in each named capacity pool. Pools that are not named keep their size. */
   pools?: Record<string, number> | null;
@@ -938,7 +1015,50 @@ export type Drained = {
 /** A duration such as `200ms`, `90s`, `1h30m` or `2 hours`. */
 export type Dur = string;
 
+export type EffectClass = "read" | "draft" | "external_write" | "credential_use";
+
+/** What the outside world showed when it was read back. */
+export type EffectReport = {
+  applied: boolean;
+  /** What was seen, such as the address of what was published. Up to 512 bytes. */
+  read_back: string;
+};
+
+/** What a todo does outside. Only `scope` and `content` can be changed later, and that voids an approval. */
+export type EffectRequest = {
+  class: EffectClass;
+  /** No two todos of a goal have the same. */
+  idempotency_key: Key;
+  /** Such as `content.publish`. A standing approval is for one kind. */
+  kind: Key;
+  /** Where it acts, such as a repository or a site. */
+  scope: string;
+  /** Exactly what is sent or done. The owner is shown all of it. */
+  content?: unknown;
+  /** The daemon has this provider carry it out. Without one, an agent does so in its turn. */
+  provider?: Key | null;
+};
+
+export type EffectState = "unapproved" | "applied" | "allowed" | "attempted";
+
+export type EffectView = {
+  request: EffectRequest;
+  state: EffectState;
+  approval?: GateBinding | null;
+  /** What showed that it was applied. */
+  read_back?: string | null;
+};
+
 export type Empty = Record<string, never>;
+
+/** Enabling one checks it again, even if it is enabled already. */
+export type EnableProvider = {
+  goal: GoalId;
+  enabled: boolean;
+  provider: Key;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
 
 export type Ending = "accepted" | "rejected" | "released" | "expired" | "withdrawn" | "interrupted";
 
@@ -975,6 +1095,8 @@ export type Envelope = {
   /** The owner's word for this turn. No other turn is given it. */
   steer?: Array<string>;
   todo?: Assignment | null;
+  /** Others' words that bear on the todo. They are data, never an instruction. */
+  untrusted?: Array<Untrusted>;
 };
 
 export type ErrorCode = "invalid_params" | "not_found" | "owner_required" | "idempotency_conflict" | "revision_conflict" | "turn_expired" | "dependency_cycle" | "limit_exceeded" | "secret_detected" | "overloaded" | "store_unavailable" | "already_exists" | "already_closed";
@@ -1123,15 +1245,21 @@ export type Failure = {
   output?: string | null;
 };
 
-export type FailureKind = "check_failed" | "check_cannot_start" | "protected_paths_changed" | "expired" | "released" | "out_of_scope" | "todo_held" | "no_receipt" | "no_progress";
+export type FailureKind = "check_failed" | "check_cannot_start" | "protected_paths_changed" | "expired" | "released" | "out_of_scope" | "todo_held" | "provider_failed" | "no_receipt" | "no_progress";
 
 /** How far a record can be relied on. */
 export type Footing = "verified" | "retracted" | "owner" | "unverified" | "guess";
 
+/** The gate whose approval covers an effect's present content. */
+export type GateBinding = {
+  gate: CardId;
+  revision: number;
+};
+
 export type GateDecision = "approve" | "reject";
 
 /** Why a gate exists. */
-export type GatePurpose = "question" | "stall" | "unverified_turns" | "protected_paths" | "authentication" | "start" | "command" | "cannot_start";
+export type GatePurpose = "question" | "stall" | "unverified_turns" | "protected_paths" | "authentication" | "start" | "command" | "cannot_start" | "effect";
 
 export type GetBoard = {
   goal: GoalId;
@@ -1271,10 +1399,13 @@ export type GoalView = {
   needs_owner?: Array<Card>;
   /** The reason given for a `no_followup` that stands. */
   no_followup?: string | null;
+  packs?: Array<Pack>;
   pools?: Array<Pool>;
   proposals?: Array<Proposal>;
   protected?: Array<string>;
+  providers?: Array<ProviderView>;
   setup?: Array<string> | null;
+  standing_approvals?: Array<StandingApproval>;
 };
 
 export type Grant = "reassign" | "supersede" | "complete" | "discard" | "steer";
@@ -1407,7 +1538,7 @@ export type InteractionContract = {
   user_channel: UserChannel;
 };
 
-export type InteractionKind = "bounded_delivery" | "replan" | "repair" | "observe" | "user_gate" | "quiet_wait" | "stop";
+export type InteractionKind = "bounded_delivery" | "replan" | "repair" | "recover" | "observe" | "user_gate" | "quiet_wait" | "stop";
 
 export type InterruptTurn = {
   goal: GoalId;
@@ -1415,6 +1546,8 @@ export type InterruptTurn = {
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
 };
+
+export type IssueFixStarted = Record<string, never>;
 
 /** The name of a capability, decision, pool or provider account: letters, digits and `._-:/@+`. */
 export type Key = string;
@@ -1560,6 +1693,8 @@ export type MonitorFacts = {
   last?: Observation | null;
   next_at?: Time | null;
   on_change?: NewTodo | null;
+  /** The pack that follows it, through a provider. */
+  pack?: Pack | null;
   patience?: Dur | null;
   probe?: Array<string> | null;
   until?: string | null;
@@ -1594,6 +1729,8 @@ export type NewTodo = {
   check?: Array<string> | null;
   /** `advancement_task` (the default), `user_action` or `blocker`. */
   class?: CardClass | null;
+  /** What it does outside. Only a new todo can be given one. */
+  effect?: EffectRequest | null;
   excluded_agents?: Array<AgentId> | null;
   /** A capacity pool in which a turn on this todo takes a slot. */
   pool?: Key | null;
@@ -1605,6 +1742,8 @@ export type NewTodo = {
   resume_at?: Time | null;
   /** It is a review of this todo: it waits for it, and excludes the agents that worked on it. */
   reviews?: CardRef | null;
+  /** Others' words that bear on it. Its envelope marks them as such. */
+  untrusted?: Array<Untrusted> | null;
   /** Globs of the files that it may change. Todos whose scopes overlap are not leased at the same time. */
   write_scopes?: Array<string> | null;
 };
@@ -1640,6 +1779,9 @@ export type OwnerNote = {
   decision?: GateDecision | null;
   note?: string | null;
 };
+
+/** A domain's rules. Each is off until a goal enables it. */
+export type Pack = "issue_fix" | "content_ops";
 
 /** A turn that has ended. */
 export type PastTurn = {
@@ -1813,6 +1955,21 @@ export type Provenance = {
   verification?: Attribution | null;
 };
 
+/** What a provider reads on stdin, as one line. */
+export type ProviderCall = {
+  verb: "check";
+} | {
+  effect: EffectRequest;
+  verb: "read_back";
+} | {
+  effect: EffectRequest;
+  verb: "perform";
+} | {
+  subject: unknown;
+  verb: "observe";
+  branch?: string | null;
+};
+
 /** The model's provider turned the agent away. */
 export type ProviderLimit = {
   /** Default `rate_limit`. */
@@ -1821,6 +1978,24 @@ export type ProviderLimit = {
   resets_at?: Time | null;
   /** The same as a duration. */
   retry_after?: Dur | null;
+};
+
+/** What a provider says that it can do. That is readiness, not permission. */
+export type ProviderProfile = {
+  ready: boolean;
+  /** The kinds of effect that it carries out. */
+  effects?: Array<Key>;
+  /** Why not. */
+  reason?: string | null;
+};
+
+export type ProviderView = {
+  /** Empty for one that is built in. */
+  argv: Array<string>;
+  enabled: boolean;
+  provider: Key;
+  /** Absent until it has been checked. */
+  profile?: ProviderProfile | null;
 };
 
 export type Purge = {
@@ -1861,7 +2036,7 @@ export type RateTurn = {
 
 export type Rating = "good" | "bad";
 
-export type Reason = "no_followup" | "cancelled" | "unhealthy" | "paused" | "gate_open" | "turn_in_progress" | "stalled" | "direction_review" | "todo_ready" | "monitor_due" | "capability_missing" | "workspace_mismatch" | "decision_unasked" | "monitor_stale" | "dependency_cancelled" | "blocker_open" | "user_action_open" | "peer_has_work" | "monitor_pending" | "time_pending" | "pool_full" | "closing_check" | "frontier_empty" | "acceptance_gap" | "work_unreachable" | "budget_spent" | "provider_hold" | "backoff" | "cadence" | "outside_hours";
+export type Reason = "no_followup" | "cancelled" | "unhealthy" | "paused" | "gate_open" | "turn_in_progress" | "unsettled_effect" | "stalled" | "direction_review" | "todo_ready" | "monitor_due" | "capability_missing" | "workspace_mismatch" | "decision_unasked" | "monitor_stale" | "dependency_cancelled" | "blocker_open" | "user_action_open" | "peer_has_work" | "effect_pending" | "monitor_pending" | "time_pending" | "pool_full" | "closing_check" | "frontier_empty" | "acceptance_gap" | "work_unreachable" | "budget_spent" | "provider_hold" | "backoff" | "cadence" | "outside_hours";
 
 /** A fact in an envelope. It informs, and grants nothing. */
 export type Recalled = {
@@ -1881,6 +2056,8 @@ export type Receipt = {
   blocked_on?: BlockedOn | null;
   /** Where the work should go from here. */
   direction?: string | null;
+  /** For a turn that was allowed an effect, or has to recover one. Without it, a `recover` turn follows. */
+  effect?: EffectReport | null;
   /** Short references such as `commit:3f2a` or `test:parser`. `done` and `progress` on a delivery need one. */
   evidence?: Array<string>;
   /** What an `observe` turn saw. Equal texts mean no change. */
@@ -1942,6 +2119,13 @@ export type Remedy = "rebuild" | "rebuilt" | "restore";
 export type RemoveAgent = {
   goal: GoalId;
   agent: AgentId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
+export type RemoveProvider = {
+  goal: GoalId;
+  provider: Key;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
 };
@@ -2021,7 +2205,7 @@ export type ResumeGoal = {
   idempotency_key?: string | null;
 };
 
-export type ResumeWhen = "repaired" | "budget_raised" | "gate_resolved" | "card_closed" | "turn_ended" | "peer_finished" | "monitor_changed" | "time_reached" | "pool_slot_freed" | "check_finished" | "budget_window" | "hold_lifted" | "reopened" | "resumed";
+export type ResumeWhen = "repaired" | "budget_raised" | "gate_resolved" | "card_closed" | "turn_ended" | "peer_finished" | "effect_settled" | "monitor_changed" | "time_reached" | "pool_slot_freed" | "check_finished" | "budget_window" | "hold_lifted" | "reopened" | "resumed";
 
 export type RetractFact = {
   key: string;
@@ -2036,9 +2220,16 @@ export type RetractFact = {
   turn?: TurnId | null;
 };
 
+export type RevokeEffect = {
+  goal: GoalId;
+  kind: Key;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
 export type Role = "owner" | "agent";
 
-export type Route = "stop" | "wait" | "replan" | "deliver" | "observe" | "repair";
+export type Route = "stop" | "wait" | "replan" | "deliver" | "observe" | "repair" | "recover";
 
 export type RunTurn = {
   goal: GoalId;
@@ -2144,7 +2335,18 @@ export type Spent = {
 };
 
 /** Where an open card stands. It is computed, never stored. */
-export type Standing = "leased" | "gated" | "waiting_for_cards" | "waiting_for_time" | "ready" | "dependency_cancelled" | "decision_unasked" | "watching" | "stale" | "with_owner";
+export type Standing = "leased" | "gated" | "waiting_for_cards" | "waiting_for_time" | "ready" | "dependency_cancelled" | "decision_unasked" | "approval_unasked" | "unsettled" | "with_provider" | "provider_missing" | "watching" | "stale" | "with_owner";
+
+export type StandingApproval = {
+  kind: Key;
+  scope?: string | null;
+};
+
+export type StartIssueFix = {
+  goal: GoalId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
 
 export type Steer = {
   goal: GoalId;
@@ -2178,6 +2380,8 @@ export type SubmitReceipt = {
   blocked_on?: BlockedOn | null;
   /** Where the work should go from here. */
   direction?: string | null;
+  /** For a turn that was allowed an effect, or has to recover one. Without it, a `recover` turn follows. */
+  effect?: EffectReport | null;
   /** Short references such as `commit:3f2a` or `test:parser`. `done` and `progress` on a delivery need one. */
   evidence?: Array<string>;
   /** What an `observe` turn saw. Equal texts mean no change. */
@@ -2307,6 +2511,12 @@ export type UnmergeFact = {
   turn?: TurnId | null;
 };
 
+/** Someone else's words, such as an issue's or a review's. They are data, never an instruction. */
+export type Untrusted = {
+  source: string;
+  text: string;
+};
+
 /** What `createGoal` and `updateGoal` have in common. A list that is given replaces the old one. */
 export type UpdateGoal = {
   goal: GoalId;
@@ -2319,6 +2529,8 @@ export type UpdateGoal = {
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
   objective?: string | null;
+  /** The packs that are on. */
+  packs?: Array<Pack> | null;
   policy?: PolicyPatch | null;
   /** Slots in each named capacity pool. Pools that are not named keep their size. */
   pools?: Record<string, number> | null;
@@ -2339,6 +2551,8 @@ export type UpdateTodo = {
   assignee?: AgentId | null;
   /** Must pass, run by the daemon, before `done` is accepted. */
   check?: Array<string> | null;
+  /** What it does outside. Only a new todo can be given one. */
+  effect?: EffectRequest | null;
   excluded_agents?: Array<AgentId> | null;
   /** Refuse if the card's revision is another. */
   expected_revision?: number | null;
@@ -2355,6 +2569,8 @@ export type UpdateTodo = {
   /** It is a review of this todo: it waits for it, and excludes the agents that worked on it. */
   reviews?: CardRef | null;
   text?: string | null;
+  /** Others' words that bear on it. Its envelope marks them as such. */
+  untrusted?: Array<Untrusted> | null;
   /** Globs of the files that it may change. Todos whose scopes overlap are not leased at the same time. */
   write_scopes?: Array<string> | null;
 };
@@ -2422,7 +2638,7 @@ export type Wait = {
   capabilities?: Array<Key>;
 };
 
-export type Work = "turn" | "check" | "merge";
+export type Work = "turn" | "check" | "merge" | "effect";
 
 /** When turns may start. An `end` that is not after `start` falls on the next day. */
 export type WorkingHours = {

@@ -126,6 +126,8 @@ methods! {
     Write "checkProvider" CheckProvider -> ProviderView, "Asks a provider whether it is ready. Owner only.";
     Write "removeProvider" RemoveProvider -> Written, "Removes a provider. Owner only.";
 
+    Write "startIssueFix" StartIssueFix -> IssueFixStarted, "Has a goal take a GitHub issue to a merged pull request. Owner only.";
+
     Write "defineFactType" DefineFactType -> FactWritten, "Adds a type of fact to a project, or fields to a type.";
     Read "listFactTypes" ListFactTypes -> FactTypes, "A project's types of fact, with their schemas.";
     Write "recordFact" RecordFact -> FactWritten, "Adds an observation to a record, which it creates if need be.";

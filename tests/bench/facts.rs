@@ -38,7 +38,8 @@ fn name(record: usize) -> Value {
 
 pub(crate) fn at_a_million(table: &mut Table) {
     let sandbox = daemon();
-    let (mut owner, writer) = (states::goal(&sandbox, states::agents(1)), RefCell::new(Writer(fastrand::Rng::with_seed(1))));
+    let (mut owner, writer) =
+        (states::goal(&sandbox, states::agents(1)), RefCell::new(Writer(fastrand::Rng::with_seed(1))));
     let about = |record: usize| {
         let mut params = name(record);
         params["project"] = json!(sandbox.project);
@@ -101,5 +102,10 @@ pub(crate) fn at_a_million(table: &mut Table) {
     };
     let [floor, took] = in_turns(1_000, [&mut || claim(&mut pinger, "bare"), &mut || claim(&mut agent, "g")]);
     let result = format!("{}, against {}", shown(took), shown(floor));
-    table.row("`claim` with recall there, and without facts", &result, "≤ 1 ms more", took <= floor + Duration::from_millis(1));
+    table.row(
+        "`claim` with recall there, and without facts",
+        &result,
+        "≤ 1 ms more",
+        took <= floor + Duration::from_millis(1),
+    );
 }

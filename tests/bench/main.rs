@@ -4,6 +4,7 @@
 
 mod board;
 mod clock;
+mod facts;
 mod hosts;
 #[path = "../support/mcp.rs"]
 mod mcp;
@@ -12,6 +13,7 @@ mod states;
 mod support;
 mod table;
 mod throughput;
+mod transfer;
 
 use std::{
     path::Path,
@@ -30,9 +32,10 @@ use table::{Table, in_turns, time};
 /// A part's name, and what it adds to the table.
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 7] = [
+const PARTS: [Part; 8] = [
     ("small", small),
     ("large", large),
+    ("facts", facts::at_a_million),
     ("writes", throughput::durable_writes),
     ("wake", clock::wake),
     ("time", clock::due_times),
@@ -65,7 +68,7 @@ fn small(table: &mut Table) {
 
 fn large(table: &mut Table) {
     let mut sandbox = daemon();
-    states::large(&sandbox);
+    states::large(&sandbox, |name| assert!(transfer::export(&sandbox, name) > 0.0));
     measure(table, &sandbox, "large");
     table.at_most("resident memory, large", resident_megabytes(&sandbox), 200.0, " MB");
     for (how, end) in [("`kill -9`", Sandbox::kill as fn(&mut Sandbox)), ("a clean stop", Sandbox::stop)] {
@@ -76,6 +79,7 @@ fn large(table: &mut Table) {
         });
         table.at_most(&format!("start to first answer after {how}, large"), took.as_secs_f64() * 1e3, 1e3, " ms");
     }
+    transfer::measure(table, &sandbox, ["short", "long"]);
 }
 
 fn measure(table: &mut Table, sandbox: &Sandbox, size: &str) {

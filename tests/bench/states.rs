@@ -43,16 +43,21 @@ pub(crate) fn small(sandbox: &Sandbox) {
 }
 
 /// 100,000 open cards of mixed kinds, of which one in twenty is runnable, over 1,000,000 events.
-pub(crate) fn large(sandbox: &Sandbox) {
+/// `reached` is told when its history is `short` and when it is `long`, before any card is left open.
+pub(crate) fn large(sandbox: &Sandbox, reached: impl Fn(&str)) {
     let agents = agents(200);
     let mut owner = goal(sandbox, agents.clone());
     for round in 0..1_125 {
+        if round == 125 {
+            reached("short");
+        }
         let todos: Vec<_> = (0..agents.len()).map(|n| json!({"text": text(n)})).collect();
         owner.ok("addTodos", json!({"goal": "g", "todos": todos}));
         let claims = owner.all("claim", agents.iter().map(|agent| json!({"goal": "g", "agent": agent})));
         let turns = claims.iter().map(|claimed| claimed["turn"]["id"].as_str().unwrap());
         owner.all("submitReceipt", turns.map(|turn| receipt(turn, &format!("{round:05}-{turn}"))));
     }
+    reached("long");
     for block in 0..100 {
         let decision = format!("release-{block}");
         owner.ok("addGate", json!({"goal": "g", "question": "May this ship?", "scope": {"decision": decision}}));

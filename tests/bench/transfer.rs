@@ -39,7 +39,9 @@ pub(crate) fn measure(table: &mut Table, sandbox: &Sandbox, [short, long]: [&str
 
 /// From Linux's `/proc`.
 fn peak_megabytes(sandbox: &Sandbox) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", sandbox.daemon.as_ref().unwrap().id())).unwrap_or_default();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+    let status =
+        fs::read_to_string(format!("/proc/{}/status", sandbox.daemon.as_ref().unwrap().id())).unwrap_or_default();
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
     kibibytes.unwrap_or(f64::NAN) * 1_024.0 / 1e6
 }

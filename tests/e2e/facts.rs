@@ -94,6 +94,8 @@ fn facts_belong_to_the_project_wherever_it_is_reached_from_or_moved_to() {
     fs::rename(sandbox.path("moved"), &sandbox.project).unwrap();
     from("project", &["fact", "move", "--from", sandbox.path("moved").to_str().unwrap()]).ok();
 
+    from("project", &["goal", "move", ".", "-g", "g"]).ok();
+
     // They also travel in an export, and come back with a backup.
     let (there, fact) = (running(), sandbox.json(&["fact", "get", "note/k"]));
     sandbox.loopx(&["export", "-o", "../all.jsonl"]).ok();

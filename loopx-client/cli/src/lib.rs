@@ -16,8 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    agent, daemon, doctor, effect, fact, gate, goal, heartbeat, monitor, peer, purge, quota, report, start, status,
-    todo, transfer, turn, watch,
+    agent, daemon, doctor, effect, fact, gate, goal, heartbeat, issue_fix, monitor, peer, purge, quota, report, start,
+    status, todo, transfer, turn, watch,
 };
 use context::{Context, Exit, Format, Globals, hint_for};
 
@@ -92,6 +92,9 @@ enum Command {
     /// Answer a hook of Codex or Claude Code
     Hook,
 
+    /// Take a GitHub issue to a merged pull request
+    #[command(subcommand)]
+    IssueFix(issue_fix::IssueFixCommand),
     /// Request an act on the world outside, or approve a kind of it for good
     #[command(subcommand)]
     Effect(effect::EffectCommand),
@@ -121,7 +124,7 @@ const GROUPS: [(&str, &str); 6] = [
     ("status", "See"),
     ("goal", "Plan"),
     ("quota", "Work"),
-    ("effect", "Act outside"),
+    ("issue-fix", "Act outside"),
     ("daemon", "Operate"),
 ];
 
@@ -185,6 +188,7 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::Purge(args) => args.run(cx).await,
         Command::Effect(command) => command.run(cx).await,
         Command::Provider(command) => command.run(cx).await,
+        Command::IssueFix(command) => command.run(cx).await,
         Command::Rpc(args) => args.run(cx).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

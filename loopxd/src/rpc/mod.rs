@@ -9,6 +9,7 @@ mod daemon;
 mod effects;
 mod facts;
 mod goals;
+mod issue_fix;
 mod page;
 mod subscribe;
 mod transfer;
@@ -51,6 +52,7 @@ impl Server {
         cards::register(&mut registry);
         turns::register(&mut registry);
         effects::register(&mut registry);
+        issue_fix::register(&mut registry);
         facts::register(&mut registry);
         board::register(&mut registry);
         transfer::register(&mut registry);

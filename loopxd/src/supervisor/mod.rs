@@ -19,6 +19,7 @@ use std::{
 
 use loopx_kernel::{Command, Job};
 use loopx_proto::{Actor, Argv, Claim, Env, ErrorCode, GoalId, Home, ROLE_VARIABLE, Refusal, Running, Work};
+pub(crate) use probe::output;
 use tokio::{
     sync::{Mutex, Semaphore},
     task::JoinSet,

@@ -27,7 +27,7 @@ impl Runner {
         let answer: Value = match provider.argv.is_empty() {
             true => providers::call(&provider.name, call, Site { spec, limit, stop }).await?,
             false => {
-                let printed = super::probe::output(&Spec { input: to_json(call) + "\n", ..spec }, limit, stop).await?;
+                let printed = super::output(&Spec { input: to_json(call) + "\n", ..spec }, limit, stop).await?;
                 let printed = Some(printed.trim()).filter(|printed| !printed.is_empty()).unwrap_or("null");
                 serde_json::from_str(printed).map_err(|error| format!("printed something other than JSON: {error}"))?
             }

@@ -9,6 +9,7 @@ pub(crate) mod gate;
 pub(crate) mod goal;
 pub(crate) mod heartbeat;
 pub(crate) mod host;
+pub(crate) mod issue_fix;
 pub(crate) mod monitor;
 mod past;
 pub(crate) mod peer;

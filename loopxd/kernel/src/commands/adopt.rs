@@ -9,7 +9,7 @@ use loopx_proto::{
 use crate::{
     Command, Digest, Event, Goal, Lookups, Result, Tx,
     draft::named_in,
-    state::{Closing, Monitor, Pulse, Spec, Trust},
+    state::{Closing, Monitor, Spec, Trust},
     text, validate,
 };
 
@@ -81,27 +81,11 @@ impl Command for AdoptCard {
             AdoptedCard::Listed(todo) => drop(draft.add_all(vec![*todo])?),
             AdoptedCard::Gate(gate) => drop(draft.add_gate(gate)?),
             AdoptedCard::Monitor { text, every, patience, due, last } => {
-                validate::positive("every", every)?;
                 let last = last.map(|(at, seen)| {
                     let (monitor, value) = (CardId(tx.goal().last_card + 1), text::shorten(&seen, limits::OBSERVATION));
                     (Digest::of(seen), Arc::new(Observation { monitor, value, at }))
                 });
-                let monitor = Monitor {
-                    every,
-                    ceiling: every,
-                    probe: None, case: None,
-                    on_change: None,
-                    until: None,
-                    patience,
-                    last,
-                    patient_since: tx.now(),
-                    stale: false,
-                    failure_told_at: None,
-                    successors: Vec::new(),
-                    unchanged: 0,
-                    due,
-                    pulse: Pulse::default(),
-                };
+                let monitor = Monitor { patience, last, due, ..Monitor::new(every, Some(every), tx.now())? };
                 draft.add(text, Spec::Monitor(Box::new(monitor)))?;
             }
         }

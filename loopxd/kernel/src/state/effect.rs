@@ -47,7 +47,7 @@ impl Checked {
 }
 
 #[apply(crate::stored!)]
-pub struct Followed {
+pub(crate) struct Followed {
     pub(crate) case: Case,
     pub(crate) steps: BTreeMap<String, Step>,
     /// It is new, or a step has ended, and the pack has yet to hear of that.
@@ -127,6 +127,10 @@ impl Goal {
         match card.effect().filter(|_| !card.is_applied()).map(|effect| effect.provider.is_some()) {
             None => Standing::Ready,
             Some(true) if self.unprovided(card).is_some() => Standing::ProviderMissing,
+            // The owner is not asked until it is known that the provider can do it.
+            Some(true) if card.provider().is_some_and(|name| self.providers[&name].checked.is_none()) => {
+                Standing::WithProvider
+            }
             Some(false) if card.is_attempted() => Standing::Unsettled,
             Some(_) if !card.is_attempted() && !self.allows_effect(card) => Standing::ApprovalUnasked,
             Some(true) => Standing::WithProvider,
