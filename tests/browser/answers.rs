@@ -1,5 +1,8 @@
 //! What the owner does on the page reaches the daemon, once.
 
+mod effects;
+mod facts;
+
 use serde_json::json;
 
 use crate::{

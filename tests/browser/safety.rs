@@ -29,6 +29,15 @@ fn markup_and_control_characters_stay_text_in_every_view() {
         json!({"question": hostile("question"), "options": [hostile("option")], "scope": {"todo": "t2"}}),
     );
     scene.call("steer", json!({"agent": "a1", "text": hostile("steer")}));
+    let claim = json!({"text": hostile("value"), "tags": [hostile("tag")], MARKUP: {"deep": MARKUP}});
+    let name = format!("note/{MARKUP}");
+    scene.observe(&name, claim.clone());
+    scene.on_fact("correctFact", &name, json!({"fields": claim, "reason": hostile("reason"), "source": MARKUP}));
+    scene.observe(&name, json!({"text": hostile("conflict")}));
+    let effect =
+        json!({"kind": "k", "class": "draft", "scope": MARKUP, "idempotency_key": "k", "content": hostile("content")});
+    let untrusted = json!([{"source": MARKUP, "text": hostile("quote")}]);
+    scene.call("addTodo", json!({"text": "Draft it", "effect": effect, "untrusted": untrusted}));
 
     scene.open("");
     for (view, places) in [
@@ -39,6 +48,9 @@ fn markup_and_control_characters_stay_text_in_every_view() {
         ("goals/g/turns", &["summary", "exit0", "exit1"]),
         ("goals/g/graph", &["question", "open"]),
         ("goals/g/about?card=t1", &["finished", "summary"]),
+        ("goals/g/about?card=t4", &["content", "quote"]),
+        ("goals/g/facts", &["value"]),
+        (&format!("goals/g/facts?fact={name}"), &["value", "tag", "reason", "conflict"]),
     ] {
         scene.go(view);
         for place in places {

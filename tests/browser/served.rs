@@ -1,8 +1,11 @@
 //! A running `loopx dashboard`, and plain HTTP to it.
 
 use std::{
-    io::{BufRead, BufReader, Lines},
-    process::{Child, ChildStdout, Stdio},
+    io::{BufRead, BufReader},
+    process::{Child, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
 };
 
 use serde_json::{Value, json};
@@ -12,7 +15,7 @@ use crate::support::{LOOPX, Sandbox};
 
 pub(crate) struct Served {
     process: Child,
-    links: Lines<BufReader<ChildStdout>>,
+    links: mpsc::Receiver<String>,
     /// The last that it printed.
     pub(crate) link: String,
     pub(crate) origin: String,
@@ -24,7 +27,9 @@ impl Served {
         let mut command = sandbox.command(LOOPX);
         command.args(["dashboard", "--format", "json"]).args(arguments);
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
-        let links = BufReader::new(process.stdout.take().unwrap()).lines();
+        // Read apart, so that a link that is never used fails its test and does not hang it.
+        let (lines, (printed, links)) = (BufReader::new(process.stdout.take().unwrap()).lines(), mpsc::channel());
+        thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| printed.send(line)));
         let http = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
         let mut served = Self { process, links, link: String::new(), origin: String::new(), http };
         served.next_link();
@@ -34,7 +39,8 @@ impl Served {
 
     /// Waits until the last link has been used.
     pub(crate) fn next_link(&mut self) {
-        let line: Value = serde_json::from_str(&self.links.next().expect("the dashboard runs").unwrap()).unwrap();
+        let line = self.links.recv_timeout(Duration::from_secs(60)).expect("the dashboard prints a link");
+        let line: Value = serde_json::from_str(&line).unwrap();
         self.link = line["url"].as_str().unwrap_or_else(|| panic!("{line}")).to_owned();
     }
 

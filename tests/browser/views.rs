@@ -20,6 +20,7 @@ fn worked() -> Scene {
     scene.turn("t1", json!({"outcome": "done", "evidence": ["commit:3f2a"], "usage": usage(3_000, 1.0)}));
     scene.call("claim", json!({"agent": "a1", "todo": "t2"}));
     scene.call("addGate", json!({"question": "Publish?", "scope": {"todo": "t3"}}));
+    scene.observe("note/long", json!({"text": "x".repeat(300), "tags": ["y".repeat(100)]}));
     scene
 }
 
@@ -44,6 +45,8 @@ fn each_view_tells_its_part_and_fits_a_phone() {
         ("goals/g/agents", ".agent", "turn_in_progress"),
         ("goals/g/turns", ".timeline li:first-child pre", "12 passed"),
         ("goals/g/turns", ".timeline li:last-child", "Fruitless"),
+        ("goals/g/facts", ".records", "note/longUnverified"),
+        ("goals/g/facts?fact=note/long", ".record", "Recorded by a1 in g@"),
         ("goals/g/usage", ".tile", "3 of 101 progress, 1 fruitless"),
         ("goals/g/usage", ".chart", "Budget: 10"),
         ("goals/g/usage?unit=Tokens&range=7+days", ".chart", "3k progress, 1k fruitless"),
@@ -98,6 +101,11 @@ fn a_thousand_goals_give_totals_and_a_way_to_more() {
     assert_eq!(scene.browser.eval("document.querySelectorAll('.need').length"), 10);
     scene.browser.click("[aria-label='Needs you'] .more");
     scene.browser.find(".need:nth-child(30)");
+
+    // `g` comes first by name, but needs nothing.
+    scene.browser.find("#sidebar > a [aria-label='1,000 waiting for you']");
+    scene.browser.sees(".shortlist a:first-child", "goal-000");
+    scene.browser.sees(".shortlist a:last-child", "989 more");
 
     scene.go("goals");
     scene.browser.type_into("[type=search]", "goal-987");

@@ -113,6 +113,37 @@ fn only_what_the_page_needs_is_passed_on_and_a_write_applies_once() {
 }
 
 #[test]
+fn the_page_writes_facts_only_as_the_owner_and_only_in_a_goals_project() {
+    let sandbox = running();
+    let mut owner = sandbox.goal("g", json!({}));
+    let (served, token) = serving(&sandbox);
+    let (record, fields) = (json!({"goal": "g", "type": "note", "key": "db"}), json!({"text": "Port 5433"}));
+    for (method, mut params) in [
+        ("recordFact", json!({"fields": fields})),
+        ("correctFact", json!({"fields": fields, "reason": "It moved"})),
+        ("retractFact", json!({"reason": "It is gone"})),
+    ] {
+        params.as_object_mut().unwrap().extend(record.as_object().unwrap().clone());
+        params["idempotency_key"] = method.into();
+        let path = format!("call/{method}");
+        for (name, value) in
+            [("agent", json!("a1")), ("turn", json!("g@1")), ("project", json!(sandbox.project)), ("goal", json!(null))]
+        {
+            let mut params = params.clone();
+            params[name] = value;
+            assert_eq!(served.post(&path, &token, &params).0, 403, "{method} {name}");
+        }
+        for _ in 0..2 {
+            assert!(served.post(&path, &token, &params).1["result"].is_object(), "{method}");
+        }
+    }
+    let history = owner.ok("listFactHistory", json!({"project": sandbox.project, "type": "note", "key": "db"}));
+    let writers: Vec<_> = history["items"].as_array().unwrap().iter().map(|write| &write["by"]).collect();
+    assert_eq!(writers, ["owner"; 3]);
+    assert_eq!(served.post("call/searchFacts", &token, &json!({"goal": "absent"})).1["error"]["code"], "not_found");
+}
+
+#[test]
 fn approving_a_start_gate_gives_the_goal_the_owners_environment() {
     let mut sandbox = running();
     sandbox.agent().ok("createGoal", json!({"goal": "g", "objective": "Ship it", "project": sandbox.project}));

@@ -11,7 +11,7 @@ use axum::{
     routing::post,
 };
 use loopx_client::{Client, Error};
-use loopx_proto::{Env, ErrorCode, Method, ResolveGate};
+use loopx_proto::{Env, ErrorCode, GetGoal, Method, ResolveGate};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 
@@ -84,6 +84,12 @@ async fn call(
     }
     if method == ResolveGate::NAME {
         params.insert("env".to_owned(), json!(api.env));
+    }
+    if allowed::is_on_facts(&method) {
+        let goal = params.remove("goal").and_then(|goal| goal.as_str()?.parse().ok());
+        let goal = goal.ok_or(Problem::new(StatusCode::FORBIDDEN, format!("{method} needs the name of a `goal`")))?;
+        let view = api.client.call(&GetGoal { goal }).await.map_err(|error| Problem::from(&error))?;
+        params.insert("project".to_owned(), view.project.into());
     }
     let result = api.client.call_json(&method, params.into()).await.map_err(|error| Problem::from(&error))?;
     Ok(Json(Answer { result }))

@@ -8,13 +8,16 @@ macro_rules! files {
 
 const SCRIPTS: &[(&str, &str)] = files! {
     "main.js"
-    "lib/api.js" "lib/dom.js" "lib/format.js" "lib/layers.js" "lib/live.js" "lib/route.js" "lib/steady.js"
-    "parts/actions.js" "parts/agent.js" "parts/basics.js" "parts/card.js" "parts/charts.js" "parts/graph.js"
-    "parts/needs.js" "parts/turn.js"
+    "lib/api.js" "lib/dom.js" "lib/format.js" "lib/json.js" "lib/layers.js" "lib/live.js" "lib/route.js"
+    "lib/steady.js"
+    "parts/actions.js" "parts/agent.js" "parts/basics.js" "parts/card.js" "parts/charts.js" "parts/effect.js"
+    "parts/graph.js" "parts/needs.js" "parts/rating.js" "parts/turn.js"
+    "facts/actions.js" "facts/editor.js" "facts/history.js" "facts/provenance.js" "facts/record.js" "facts/values.js"
     "views/card.js" "views/frame.js" "views/goal.js" "views/goals.js" "views/home.js"
-    "tabs/agents.js" "tabs/board.js" "tabs/charter.js" "tabs/graph.js" "tabs/needs.js" "tabs/turns.js" "tabs/usage.js"
+    "tabs/agents.js" "tabs/board.js" "tabs/charter.js" "tabs/facts.js" "tabs/graph.js" "tabs/needs.js" "tabs/turns.js"
+    "tabs/usage.js"
 };
-const STYLES: &[(&str, &str)] = files!("css/base.css" "css/frame.css" "css/parts.css" "css/views.css");
+const STYLES: &[(&str, &str)] = files!("css/base.css" "css/frame.css" "css/parts.css" "css/views.css" "css/facts.css");
 const IMAGES: &[(&str, &str)] = files!("icon.svg");
 
 pub(super) fn routes() -> Router {

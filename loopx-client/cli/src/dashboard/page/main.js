@@ -52,11 +52,15 @@ async function refresh() {
   }
 }
 
+/** The part of a view that a link leads to. It takes the focus when it appears. @returns {HTMLElement | null} */
+const destination = () => document.querySelector("[data-destination]");
+
 /** @param {Route} route @param {GoalSummary[]} goals @param {View} view @param {Child} card */
 function draw({ path }, goals, view, card) {
   const before = shown?.path;
   const page = path.slice(0, 2).join("/");
   const drawMain = () => patch(byId("main"), h("div.page", { key: page }, view(goals)));
+  const wasAt = destination();
   shown = { path, goals, at: Date.now() };
   drawFrame(path, undefined);
   if (before?.join() === path.join()) watchingButtons(drawMain);
@@ -66,6 +70,9 @@ function draw({ path }, goals, view, card) {
     byId("main").focus({ preventScroll: true });
     scrollTo(0, 0);
   }
+  const isAt = destination();
+  // One that sticks is in sight already.
+  if (isAt && isAt !== wasAt) isAt.focus({ preventScroll: getComputedStyle(isAt).position === "sticky" });
   patch(cardDialog, card);
   if (card && !cardDialog.open) cardDialog.showModal();
   if (!card) cardDialog.close();

@@ -3,6 +3,18 @@
 
 /** @import { ErrorCode, Methods } from "loopx" */
 
+import { parseExactly } from "./json.js";
+
+/**
+ * For a project's facts the page names a goal, and the dashboard's process puts in its project.
+ * @template {keyof Methods} M
+ * @typedef {Methods[M]["params"] extends { project: string }
+ *   ? Omit<Methods[M]["params"], "project" | "agent" | "turn" | "fields"> & { goal: string, fields?: object }
+ *   : Methods[M]["params"]} Params
+ */
+
+/** The calls whose answers hold JSON of any shape. Parsing exactly is too slow for a large board. */
+const ANY_JSON = /Fact|getCard/;
 const TOKEN = "loopx-token";
 /** A read that takes longer than this counts as an outage, so that a daemon that hangs is not shown as live. */
 const PATIENCE = 20_000;
@@ -26,6 +38,12 @@ export function asProblem(error) {
   throw error;
 }
 
+/** For a `catch` in a view that shows a refusal in place. An outage goes on its way. @param {unknown} error */
+export function refusal(error) {
+  if (asProblem(error).kind !== "refused") throw error;
+  return asProblem(error);
+}
+
 /** @param {string} path @param {object} body @param {AbortSignal} [signal] @returns {Promise<any>} */
 async function post(path, body, signal) {
   let status, text;
@@ -44,7 +62,8 @@ async function post(path, body, signal) {
       throw new Problem("no_daemon", { message: "no answer comes", hint: "`loopx doctor` checks the daemon." });
     throw new Problem("no_dashboard", { message: "the dashboard does not answer" });
   }
-  const { result, error } = text.startsWith("{") ? JSON.parse(text) : { result: null, error: { message: text } };
+  const parse = ANY_JSON.test(path) ? parseExactly : JSON.parse;
+  const { result, error } = text.startsWith("{") ? parse(text) : { result: null, error: { message: text } };
   if (error) throw new Problem(status === 401 ? "no_token" : status === 503 ? "no_daemon" : "refused", error);
   return result;
 }
@@ -64,7 +83,7 @@ export function nextVersion(seen, signal) {
 
 /**
  * @template {keyof Methods} M
- * @param {M} method @param {Methods[M]["params"]} params @returns {Promise<Methods[M]["result"]>}
+ * @param {M} method @param {Params<M>} params @returns {Promise<Methods[M]["result"]>}
  */
 export function read(method, params) {
   return post(`call/${method}`, params, AbortSignal.timeout(PATIENCE));
@@ -76,7 +95,7 @@ const unconfirmed = new Map();
 /**
  * Until a write is confirmed, the same one is sent under the same key, so a second click or a retry applies once.
  * @template {keyof Methods} M
- * @param {M} method @param {Methods[M]["params"]} params @returns {Promise<Methods[M]["result"]>}
+ * @param {M} method @param {Params<M>} params @returns {Promise<Methods[M]["result"]>}
  */
 export async function write(method, params) {
   const intent = JSON.stringify([method, params]);

@@ -31,6 +31,18 @@ export const cardLink = (goal, card) => amended({ of: here().path[1] === goal ? 
 
 export const withoutCard = () => amended({ of: null, card: null });
 
+/** A record in a goal's Facts tab. @param {string} goal @param {string} fact As `TYPE/KEY`. @param {number} [given] The revision that a turn had. */
+export const factLink = (goal, fact, given) => link(["goals", goal, "facts"], { fact, given });
+
+/** The Facts tab as it is, with another record open or none. @param {string | null} fact */
+export const recordLink = (fact) => amended({ fact, at: null, given: null, before: null });
+
+/** A goal's turns, from this one back. @param {string} turn As `GOAL@N`. */
+export function turnLink(turn) {
+  const [goal, nth] = turn.split("@");
+  return link(["goals", goal, "turns"], { cursor: `${goal}@${Number(nth) + 1}` });
+}
+
 /** How many items of a list to show. @param {string} name @param {number} initial @param {number} [most] */
 export function limit(name, initial, most = Infinity) {
   return Math.min(most, Math.max(initial, Math.trunc(Number(here().query.get(name))) || 0));

@@ -7,7 +7,6 @@
 
 import { asProblem, write } from "../lib/api.js";
 import { byId, h, patch } from "../lib/dom.js";
-
 import { isStray } from "../lib/steady.js";
 import { withCode } from "./basics.js";
 
@@ -71,7 +70,7 @@ export function pauseButton(goal, paused, agent) {
  * @param {string} title @param {Child} fields @param {string} verb
  * @param {(value: (name: string) => string) => Promise<string>} submit
  */
-function ask(title, fields, verb, submit) {
+export function ask(title, fields, verb, submit) {
   const dialog = /** @type {HTMLDialogElement} */ (byId("form"));
   /** @param {SubmitEvent & { currentTarget: HTMLFormElement }} event */
   const onsubmit = (event) => {
@@ -95,13 +94,20 @@ function ask(title, fields, verb, submit) {
   patch(dialog, null);
   patch(
     dialog,
-    h("form", { onsubmit, onkeydown }, h("h2", { id: "form-title" }, title), fields, error, h("footer", {}, buttons)),
+    h(
+      "form",
+      { onsubmit, onkeydown },
+      h("h2.text", { id: "form-title" }, title),
+      fields,
+      error,
+      h("footer", {}, buttons),
+    ),
   );
   dialog.showModal();
 }
 
 /** @param {string} label @param {Child} control */
-const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
+export const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
 
 /** @param {GoalView} goal */
 export function addTodoButton({ goal, agents = [] }) {

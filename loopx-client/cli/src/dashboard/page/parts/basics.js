@@ -6,7 +6,7 @@
 
 import { h } from "../lib/dom.js";
 import { capitalised, clock, day, relative } from "../lib/format.js";
-import { amended, chosen } from "../lib/route.js";
+import { amended, chosen, factLink } from "../lib/route.js";
 
 /** What a colour means, everywhere. @typedef {"plain" | "good" | "busy" | "needs" | "bad"} Tone */
 
@@ -86,9 +86,12 @@ export function evidence(references = [], most = Infinity) {
   ];
 }
 
+/** @param {string} text What a command printed. */
+export const uncoloured = (text) => text.replace(/\x1b\[[\d;]*m/g, "").trimEnd();
+
 /** What a command printed, without its colours. @param {string} label @param {string | null | undefined} text @param {boolean} [open] */
 export function output(label, text, open = false) {
-  const plain = text?.replace(/\x1b\[[\d;]*m/g, "").trimEnd();
+  const plain = text && uncoloured(text);
   return plain && h("details.output", { open }, h("summary", {}, label), h("pre", { tabindex: 0 }, plain));
 }
 
@@ -99,14 +102,15 @@ export const FAILURES = {
   protected_paths_changed: "Protected files changed",
   out_of_scope: "Files out of scope changed",
   todo_held: "The todo was held",
+  provider_failed: "The provider failed",
   no_receipt: "No receipt came",
   expired: "The lease expired",
   released: "The turn was released",
   no_progress: "Nothing moved",
 };
 
-/** @param {Failure | null | undefined} failed @param {boolean} [open] */
-export function failure(failed, open = false) {
+/** @param {string} goal @param {Failure | null | undefined} failed @param {boolean} [open] */
+export function failure(goal, failed, open = false) {
   if (!failed) return null;
   const headline = h("p.error.strong", {}, FAILURES[failed.kind]);
   return h(
@@ -115,5 +119,6 @@ export function failure(failed, open = false) {
     headline,
     h("p.muted.small.text", {}, failed.message),
     output("Output", failed.output, open),
+    failed.fact && h("p.small", {}, h("a", { href: factLink(goal, failed.fact) }, "See its failure record")),
   );
 }

@@ -1,9 +1,10 @@
 // @ts-check
 // How a card is named and marked, wherever it is shown.
 
-/** @import { Card, CardClass } from "loopx" */
+/** @import { Card, CardClass, Standing } from "loopx" */
 
 import { h } from "../lib/dom.js";
+import { capitalised, words } from "../lib/format.js";
 import { cardLink } from "../lib/route.js";
 import { badge } from "./basics.js";
 
@@ -18,6 +19,18 @@ const KINDS = {
 
 /** @param {Card} card */
 export const kindOf = (card) => (card.recurrence ? "Recurring" : KINDS[card.class]);
+
+/** Those whose own words say too little. @type {Partial<Record<Standing, string>>} */
+const STANDINGS = {
+  unsettled: "Effect to be read back",
+  with_provider: "With its provider",
+  provider_missing: "Provider not available",
+  with_owner: "Needs you",
+};
+
+/** @param {Card} card */
+export const standingOf = ({ standing, status }) =>
+  (standing && STANDINGS[standing]) ?? capitalised(words(standing ?? status));
 
 /** @param {string} goal @param {string} card */
 export const cardId = (goal, card) => h("a.id", { href: cardLink(goal, card) }, card);

@@ -7,11 +7,13 @@
 import { write } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { capitalised, command, count, number, relative, words } from "../lib/format.js";
+import { asText } from "../lib/json.js";
 import { link } from "../lib/route.js";
 import { SteadyList } from "../lib/steady.js";
 import { actionButton, toast } from "./actions.js";
 import { badge, facts, when } from "./basics.js";
 import { cardId, kindOf } from "./card.js";
+import { effectQuestion, quoted } from "./effect.js";
 
 /**
  * @typedef {object} Need
@@ -33,6 +35,7 @@ const PURPOSES = {
   unverified_turns: "Unverified turns",
   protected_paths: "Protected files",
   authentication: "Sign-in",
+  effect: "Effect",
 };
 
 /** @param {GoalView} view @param {Card[]} cards Its open gates, blockers and user actions. @returns {Need[]} */
@@ -78,7 +81,9 @@ function entry({ key, goal, kind, isFault, card, body }, gone) {
 function cardNeed(goal, card) {
   const { covers, purpose } = card;
   // An agent's own words may be very long. What the daemon asks, such as to run a command, is never tucked away.
-  const text = h("p.text.question", { "data-bounded": !purpose || purpose === "question" }, card.text);
+  const bounded = !purpose || purpose === "question";
+  const text =
+    purpose === "effect" ? effectQuestion(card.text) : h("p.text.question", { "data-bounded": bounded }, card.text);
   return {
     // A goal that was deleted and made again has the same ids.
     key: `${goal} ${card.id} ${card.created_at}`,
@@ -161,9 +166,14 @@ function proposed(goal, action) {
 }
 
 /** Every field, so that nothing is applied unseen. @param {import("loopx").NewTodo} todo */
-function termsOf({ text: _, check, ...terms }) {
+function termsOf({ text: _, check, effect, untrusted, ...terms }) {
   const rows = Object.entries(terms).map(([name, value]) => [capitalised(words(name)), [value].flat().join(", ")]);
-  return { ...Object.fromEntries(rows), Check: check && h("code", {}, command(check)) };
+  return {
+    ...Object.fromEntries(rows),
+    Check: check && h("code", {}, command(check)),
+    Effect: effect && h("pre.text", {}, asText(effect)),
+    "Someone else's words": untrusted?.map(quoted),
+  };
 }
 
 /** @param {GoalView} view @returns {Need[]} */
@@ -175,10 +185,12 @@ function faultsOf({ goal, fault, agents = [] }) {
   };
   const lacking = agents.find(({ decision }) => decision.reason === "capability_missing")?.decision;
   const quiet = agents.filter(({ decision }) => decision.automation_liveness.state === "quiet");
-  const missing = lacking?.capability_gate?.missing?.join(", ");
+  const missing = lacking?.capability_gate?.missing ?? [];
+  const lacksProvider = missing.some((name) => /^(provider|pack):/.test(name));
+  const lack = `${lacking?.todo?.id} needs what ${lacksProvider ? "is off or not ready" : "no active agent has"}: ${missing.join(", ")}`;
   return [
     fault ? [need("Unhealthy", capitalised(fault))] : [],
-    lacking ? [need("Capability", `${lacking.todo?.id} needs what no active agent has: ${missing}`)] : [],
+    lacking ? [need(lacksProvider ? "Provider" : "Capability", lack)] : [],
     quiet.length ? [need("No heartbeat", silence(quiet))] : [],
   ].flat();
 }

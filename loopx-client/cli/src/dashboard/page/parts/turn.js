@@ -6,8 +6,11 @@
 
 import { h } from "../lib/dom.js";
 import { capitalised, clock, compact, day, dollars, dotted, span, words } from "../lib/format.js";
+import { factLink } from "../lib/route.js";
+import { because } from "./agent.js";
 import { badge, dot, evidence, failure, output } from "./basics.js";
 import { cardId } from "./card.js";
+import { rating } from "./rating.js";
 
 /** @type {Record<Verdict, Tone>} */
 const TONES = { progress: "good", fruitless: "bad", replanned: "busy", neutral: "plain" };
@@ -25,7 +28,9 @@ function entry(goal, turn) {
   const { usage, outcome, ending, verdict, ended_at } = turn;
   const tokens = (usage?.input_tokens ?? 0) + (usage?.output_tokens ?? 0);
   const details = dotted(
+    turn.turn,
     turn.agent,
+    turn.route === "recover" && "read back an effect",
     outcome && `reported ${words(outcome)}`,
     ending !== "accepted" && ending,
     span(Date.parse(ended_at) - Date.parse(turn.started_at)),
@@ -34,7 +39,10 @@ function entry(goal, turn) {
   );
   const subject = turn.card
     ? [cardId(goal, turn.card), " ", turn.text]
-    : `${capitalised(turn.route)}: ${words(turn.reason)}`;
+    : `${capitalised(turn.route)}: ${because(turn.reason)}`;
+  const given = turn.facts?.map(({ type, key, revision }) =>
+    h("a.clipped", { href: factLink(goal, `${type}/${key}`, revision) }, `${type}/${key}`),
+  );
   return h(
     "li",
     { key: turn.turn },
@@ -44,12 +52,13 @@ function entry(goal, turn) {
       "div.turn",
       {},
       h("div.spread", {}, h("p.strong.text", {}, subject), badge(capitalised(verdict), TONES[verdict])),
-      h("p.muted.small", {}, details),
+      h("div.row", {}, h("p.muted.small", {}, details), h("p.row.last", {}, rating(goal, turn))),
       turn.summary && h("p.text", {}, turn.summary),
       (turn.verified || turn.evidence) &&
         h("p.row", {}, turn.verified && badge("✓ Check passed", "good"), evidence(turn.evidence)),
+      given && h("p.row.small.given", {}, h("span.muted", {}, "Was given"), given),
       output("Check output", turn.check_output),
-      failure(turn.failure, true),
+      failure(goal, turn.failure, true),
     ),
   );
 }

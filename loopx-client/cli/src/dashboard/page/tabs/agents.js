@@ -58,7 +58,7 @@ function panel(goal, view, hold, hasEnded) {
       "Lifted by": !turn && hold && (!decision.should_run || decision.capability_gate) && withCode(hold.lifted_by),
       Decision: h("code", {}, dotted(decision.quota.state, decision.route, decision.reason)),
       "Yet to hear": view.steer?.map((text) => h("p", {}, text)),
-      "Last failure": failure(view.last_failure),
+      "Last failure": failure(goal, view.last_failure),
       Profile: profile,
     }),
     h("a.small", { href: link(["goals", goal, "turns"], { agent }) }, "See its turns"),

@@ -20,7 +20,7 @@ const AGENTS_SHOWN = 4;
 /** @type {{ name: keyof Board, tone: Tone, none: string }[]} */
 const COLUMNS = [
   { name: "ready", tone: "plain", none: "Nothing is ready for an agent to take." },
-  { name: "running", tone: "busy", none: "No agent holds a todo." },
+  { name: "running", tone: "busy", none: "Nothing is being worked on." },
   { name: "waiting", tone: "needs", none: "Nothing is held up." },
   { name: "done", tone: "good", none: "Nothing is done yet." },
 ];
@@ -98,13 +98,14 @@ function column(goal, { name, tone, none }, { items, total }, most) {
 /** @param {string} goal @param {BoardCard} card */
 function tile(goal, card) {
   const isOpen = card.status === "open";
-  const agent = card.leased_by ?? card.assignee;
+  const agent = card.leased_by ?? card.effect?.request.provider ?? card.assignee;
   const due = isOpen && (card.resume_at ?? card.monitor?.next_at ?? card.recurrence?.next_at);
   const header = [
     h("span.id", {}, card.id),
     card.class === "advancement_task"
       ? isOpen && card.priority !== 1 && badge(`P${card.priority}`, card.priority ? "plain" : "bad")
       : badge(kindOf(card)),
+    card.effect && badge("Effect"),
     h("span.last.clipped", {}, card.closed_at ? when(card.closed_at) : agent),
   ];
   const content = [
@@ -113,7 +114,7 @@ function tile(goal, card) {
     card.held_by && h("p.held.small.text", {}, capitalised(card.held_by.join("; ")), due && [" · due ", when(due)]),
     isOpen &&
       card.last_failure &&
-      h("p.error.small", {}, `Last turn: ${FAILURES[card.last_failure.kind].toLowerCase()}`),
+      h("p.error.small", {}, `Last try: ${FAILURES[card.last_failure.kind].toLowerCase()}`),
     !isOpen && h("p.backing.small", {}, backing(card), evidence(card.evidence, 1)),
   ];
   return h("li", { key: card.id }, h("a.card.panel", { href: cardLink(goal, card.id) }, content));

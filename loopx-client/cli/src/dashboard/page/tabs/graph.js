@@ -7,10 +7,10 @@
 
 import { read } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { capitalised, count, dotted, number, words } from "../lib/format.js";
+import { count, dotted, number } from "../lib/format.js";
 import { cardLink, here } from "../lib/route.js";
 import { empty, pager, withCode } from "../parts/basics.js";
-import { kindOf } from "../parts/card.js";
+import { kindOf, standingOf } from "../parts/card.js";
 import { graph } from "../parts/graph.js";
 
 const PAGE = 100;
@@ -79,11 +79,15 @@ function marked(card) {
       return { caption: `Running: ${card.leased_by}`, tone: "busy" };
     case "with_owner":
       return { caption: `${kindOf(card)}: needs you`, tone: "needs" };
+    case "with_provider":
+      return { caption: standingOf(card), tone: "busy" };
+    case "unsettled":
+    case "provider_missing":
     case "cancelled":
     case "dependency_cancelled":
     case "stale":
-      return { caption: capitalised(words(card.standing ?? card.status)), tone: "bad" };
+      return { caption: standingOf(card), tone: "bad" };
     default:
-      return { caption: capitalised(words(card.standing ?? card.status)), tone: "plain" };
+      return { caption: standingOf(card), tone: "plain" };
   }
 }

@@ -6,10 +6,11 @@
 
 import { asProblem, read } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { capitalised, command, words } from "../lib/format.js";
+import { command } from "../lib/format.js";
 import { link, withoutCard } from "../lib/route.js";
-import { badge, empty, evidence, facts, more, section, when, withCode } from "../parts/basics.js";
-import { backing, cardId, kindOf } from "../parts/card.js";
+import { badge, empty, evidence, facts, failure, more, section, when, withCode } from "../parts/basics.js";
+import { backing, cardId, kindOf, standingOf } from "../parts/card.js";
+import { effectQuestion, effectSection, othersWords } from "../parts/effect.js";
 import { timeline } from "../parts/turn.js";
 
 const TURNS_SHOWN = 5;
@@ -45,12 +46,17 @@ async function describe(goal, id) {
     read("listTurns", { goal, todo: id, limit: TURNS_SHOWN }),
   ]);
   const isOpen = card.status === "open";
-  const state = badge(capitalised(words(card.standing ?? card.status)), card.status === "done" ? "good" : "plain");
+  const state = badge(standingOf(card), card.status === "done" ? "good" : "plain");
   const answer =
     card.standing === "with_owner" && h("a.button.primary", { href: link(["goals", goal, "needs"]) }, "Answer");
+  const text = card.purpose === "effect" ? effectQuestion(card.text) : h("p.text.question", {}, card.text);
   return [
-    h("div.turn", {}, h("p.row", {}, badge(kindOf(card)), state, backing(card)), h("p.text.question", {}, card.text)),
+    h("div.turn", {}, h("p.row", {}, badge(kindOf(card)), state, backing(card)), text),
     terms(goal, card),
+    // A provider's try is no turn, so the timeline does not have it.
+    isOpen && card.last_failure?.kind === "provider_failed" && failure(goal, card.last_failure),
+    effectSection(goal, card),
+    othersWords(card.untrusted),
     isOpen &&
       section(
         "What holds it",

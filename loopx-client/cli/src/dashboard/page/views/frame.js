@@ -5,9 +5,9 @@
 /** @import { Problem } from "../lib/api.js" */
 
 import { h } from "../lib/dom.js";
-import { capitalised, clock, dotted, number } from "../lib/format.js";
+import { capitalised, clock, count, dotted, number } from "../lib/format.js";
 import { link } from "../lib/route.js";
-import { GOAL_TONES, badge, dot, empty, withCode } from "../parts/basics.js";
+import { GOAL_TONES, dot, empty, withCode } from "../parts/basics.js";
 
 const GOALS_LISTED = 12;
 
@@ -25,43 +25,60 @@ export function title(path, goals, problem) {
 
 /** @param {string[]} path @param {GoalSummary[]} goals @param {Problem | undefined} problem */
 export function sidebar([section, current], goals, problem) {
-  // By name, so that they stay where they are.
-  const listed = goals.filter((goal) => !hasEnded(goal)).slice(0, GOALS_LISTED);
-  listed.push(...goals.filter((goal) => goal.goal === current && !listed.includes(goal)));
+  const live = goals.filter((goal) => !hasEnded(goal));
+  // Those that need the owner get the places first. They are shown by name, so that they stay where they are.
+  const placed = live
+    .toSorted((a, b) => Number(!waitingOnOwner(a)) - Number(!waitingOnOwner(b)))
+    .slice(0, GOALS_LISTED);
+  const listed = goals.filter((goal) => goal.goal === current || placed.includes(goal));
+  const unlisted = live.filter((goal) => !listed.includes(goal)).length;
   const entries = listed.map((goal) => {
-    const waiting = waitingOnOwner(goal);
     const attributes = {
       key: goal.goal,
       href: link(["goals", goal.goal]),
       "aria-current": goal.goal === current && "page",
     };
     const name = h("span.clipped", {}, goal.goal);
-    return h(
-      "a.entry",
-      attributes,
-      dot(GOAL_TONES[goal.status], goal.status),
-      name,
-      waiting > 0 && badge(number(waiting), "needs"),
-    );
+    return h("a.entry", attributes, dot(GOAL_TONES[goal.status], goal.status), name, forYou(waitingOnOwner(goal)));
   });
-  const total = goals.length > 0 && h("span.muted.small", {}, number(goals.length));
+  const total = goals.length > 0 && h("span.total", { title: count(goals.length, "goal") }, number(goals.length));
+  const waiting = goals.reduce((sum, goal) => sum + waitingOnOwner(goal), 0);
   return [
     h(
       "a.brand",
-      { href: link([]) },
+      { href: link([]), "aria-label": "LoopX" },
       h("img", { src: "/icon.svg", alt: "", width: 24, height: 24 }),
       h("span", {}, "LoopX"),
     ),
-    h("a.entry", { href: link([]), "aria-current": section !== "goals" && "page" }, h("span.clipped", {}, "Overview")),
+    h(
+      "a.entry",
+      { href: link([]), "aria-current": section !== "goals" && "page" },
+      h("span.clipped", {}, "Overview"),
+      forYou(waiting),
+    ),
     h(
       "a.entry",
       { href: link(["goals"]), "aria-current": section === "goals" && !current && "page" },
       h("span.clipped", {}, "Goals"),
       total,
     ),
-    h("div.shortlist", {}, entries),
+    h(
+      "div.shortlist",
+      {},
+      entries,
+      unlisted > 0 && h("a.entry", { href: link(["goals"]) }, h("span.muted", {}, `${number(unlisted)} more`)),
+    ),
     h("p.connection", {}, dot(problem ? "bad" : "good"), problem ? "Offline" : "Live"),
   ];
+}
+
+/** A bare number would not say what it counts. @param {number} waiting */
+function forYou(waiting) {
+  const label = `${number(waiting)} waiting for you`;
+  return (
+    waiting > 0 &&
+    h("span.badge", { "data-tone": "needs", role: "img", "aria-label": label, title: label }, number(waiting))
+  );
 }
 
 /** @param {Problem} problem @returns {[string, string]} What is wrong, and what to do. */

@@ -13,6 +13,7 @@ import { statusBadge } from "../parts/basics.js";
 import { agents } from "../tabs/agents.js";
 import { board } from "../tabs/board.js";
 import { charter } from "../tabs/charter.js";
+import { knowledge } from "../tabs/facts.js";
 import { dependencies } from "../tabs/graph.js";
 import { needs } from "../tabs/needs.js";
 import { turns } from "../tabs/turns.js";
@@ -27,7 +28,7 @@ import { usage } from "../tabs/usage.js";
  */
 
 /** @type {Tab[]} */
-const TABS = [board, needs, agents, turns, usage, dependencies, charter];
+const TABS = [board, needs, agents, turns, knowledge, usage, dependencies, charter];
 
 /** @param {string} goal @param {string | undefined} name @returns {Promise<View>} */
 export async function loadGoal(goal, name) {
