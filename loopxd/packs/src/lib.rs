@@ -4,6 +4,7 @@
 //! and can do nothing that the kernel's ordinary commands refuse.
 
 mod case;
+pub mod computer_use;
 pub mod content_ops;
 pub mod issue_fix;
 
