@@ -80,6 +80,12 @@ pub enum What {
     AgentRemoved {
         agent: AgentId,
     },
+    /// With a `shortfall`, the agent does not have the capability `computer_use`.
+    RuntimeDeclared {
+        agent: AgentId,
+        provider: String,
+        shortfall: Option<String>,
+    },
     CardAdded {
         card: CardId,
         class: CardClass,

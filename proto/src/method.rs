@@ -128,6 +128,12 @@ methods! {
 
     Write "startIssueFix" StartIssueFix -> IssueFixStarted, "Has a goal take a GitHub issue to a merged pull request. Owner only.";
 
+    Write "addContent" AddContent -> ContentAdded, "Adds the todo that drafts a post on a page, or previews it.";
+    Write "declareRuntime" DeclareRuntime -> RuntimeDeclared, "Says what an agent's browser tool can do. It permits nothing.";
+    Read "getActionRequest" GetActionRequest -> ActionRequest, "All that a turn of content-ops may do in a browser.";
+    Write "submitActionReceipt" SubmitActionReceipt -> Settled, "Reports such a turn by what was tried and seen.";
+    Read "checkRecord" CheckRecord -> Empty, "Refuses a record of the computer-use contract whose form is wrong.";
+
     Write "defineFactType" DefineFactType -> FactWritten, "Adds a type of fact to a project, or fields to a type.";
     Read "listFactTypes" ListFactTypes -> FactTypes, "A project's types of fact, with their schemas.";
     Write "recordFact" RecordFact -> FactWritten, "Adds an observation to a record, which it creates if need be.";

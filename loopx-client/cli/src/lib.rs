@@ -16,8 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    agent, daemon, doctor, effect, fact, gate, goal, heartbeat, issue_fix, monitor, peer, purge, quota, report, start,
-    status, todo, transfer, turn, watch,
+    agent, content_ops, daemon, doctor, effect, fact, gate, goal, heartbeat, issue_fix, monitor, peer, purge, quota,
+    report, start, status, todo, transfer, turn, watch,
 };
 use context::{Context, Exit, Format, Globals, hint_for};
 
@@ -95,6 +95,9 @@ enum Command {
     /// Take a GitHub issue to a merged pull request
     #[command(subcommand)]
     IssueFix(issue_fix::IssueFixCommand),
+    /// Draft a post in an agent's browser, and publish it once on approval
+    #[command(subcommand)]
+    ContentOps(content_ops::ContentOpsCommand),
     /// Request an act on the world outside, or approve a kind of it for good
     #[command(subcommand)]
     Effect(effect::EffectCommand),
@@ -189,6 +192,7 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::Effect(command) => command.run(cx).await,
         Command::Provider(command) => command.run(cx).await,
         Command::IssueFix(command) => command.run(cx).await,
+        Command::ContentOps(command) => command.run(cx).await,
         Command::Rpc(args) => args.run(cx).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

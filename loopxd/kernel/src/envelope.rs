@@ -24,6 +24,16 @@ const MAY_NOT: &str = "Resolve a gate, loosen a check or other restriction, chan
 
 const READ_BACK: &str = " Carry out no effect but this one, at most once. Always read it back from the outside world, \
                          and add effect: {applied: true|false, read_back: what you saw there}.";
+const USE_COMPUTER: &str = " Use your own browser tool. First get this turn's action request (getActionRequest, the \
+    tool content_request, or `loopx content-ops request`), and do only what that allows.";
+const DECLARE_RUNTIME: &str = " But if you have a browser tool, declare it (declareRuntime, the tool content_profile, \
+    or `loopx content-ops profile`) and report `done`. A profile is {provider: its name, ready: true|false, reason?, \
+    abilities: those that it has of navigate, read, type, click and detect_modal}.";
+const ACTION_RECEIPT: &str = "An action receipt, handed in with submitActionReceipt, the tool content_report or `loopx \
+    content-ops report`: {request_id, idempotency_key, gate_binding?, stop_reason: \
+    completed|stopped_at_gate|blocked_by_unknown_modal|failed, attempted: [{action, origin}], observed: {summary?, \
+    draft?, dialog?, read_back?: {found, url}}, evidence: a handle}. Only if you cannot hand one in, an ordinary one: \
+    {outcome: blocked|failed, summary, blocked_on?: {gate|blocker}}.";
 const SUPERVISE: &str = " You are the supervisor: you may also give `proposals`, each with a reason and an action: \
     {steer: {agent, text}}, {reassign: {todo, to}} or {discard: {todo}}.";
 
@@ -47,7 +57,6 @@ impl View<'_> {
         let past = card.and_then(|card| card.past.as_ref());
         let replans = turn.route == Route::Replan;
         let supervises = replans && goal.agents[agent].profile.supervisor;
-        let lease = goal.lease(turn);
         let own_failure = goal.agents[agent].last_failure.as_ref().filter(|_| card.is_none());
         let failures = match turn.reason {
             Reason::Stalled => [own_failure, goal.acceptance_gap.as_ref(), None],
@@ -56,12 +65,18 @@ impl View<'_> {
         let observation = (past.and_then(|past| past.observation.as_ref()))
             .or_else(|| Some(&card?.monitor()?.last.as_ref()?.1))
             .or(goal.observation.as_ref().filter(|_| replans));
+        let more = match turn.reason {
+            _ if supervises => SUPERVISE,
+            _ if goal.uses_computer(turn) => USE_COMPUTER,
+            Reason::CapabilityMissing if card.is_some_and(Card::is_content_ops) => DECLARE_RUNTIME,
+            _ => "",
+        };
         Envelope {
             goal: goal.id.clone(),
             agent: agent.clone(),
             route: turn.route,
             reason: turn.reason,
-            instruction: instruction(turn.reason).to_owned() + if supervises { SUPERVISE } else { "" },
+            instruction: instruction(turn.reason).to_owned() + more,
             steer: turn.steers.clone(),
             authority: Authority {
                 workspace: turn.workspace.as_ref().unwrap_or(&charter.project.directory).clone(),
@@ -70,19 +85,8 @@ impl View<'_> {
                 may: MAY.to_owned(),
                 may_not: MAY_NOT.to_owned(),
             },
-            settlement: Settlement {
-                report: if turn.supervised {
-                    "Print the receipt as one line of JSON, last on stdout.".to_owned()
-                } else {
-                    format!(
-                        "Call submitReceipt with this turn's id, or run: loopx turn report --turn {} OUTCOME",
-                        lease.id
-                    )
-                },
-                receipt: receipt_form(turn.route).to_owned()
-                    + if goal.effect_of(turn).is_some() { READ_BACK } else { "" },
-            },
-            turn: lease,
+            settlement: self.settlement(turn),
+            turn: goal.lease(turn),
             todo: card.map(|card| Assignment {
                 id: card.id,
                 priority: card.priority,
@@ -105,6 +109,25 @@ impl View<'_> {
             peers: goal.agents.keys().filter(|peer| *peer != agent).take(PEERS_SHOWN).cloned().collect(),
             lanes: if supervises { self.lanes().items } else { Vec::new() },
             diagnostics: Vec::new(),
+        }
+    }
+
+    fn settlement(&self, turn: &Turn) -> Settlement {
+        let id = self.goal.turn_id(turn);
+        if self.goal.uses_computer(turn) {
+            let report = format!(
+                "Call submitActionReceipt with this turn's id, or run: loopx content-ops report --turn {id} FILE"
+            );
+            return Settlement { report, receipt: ACTION_RECEIPT.to_owned() };
+        }
+        Settlement {
+            report: if turn.supervised {
+                "Print the receipt as one line of JSON, last on stdout.".to_owned()
+            } else {
+                format!("Call submitReceipt with this turn's id, or run: loopx turn report --turn {id} OUTCOME")
+            },
+            receipt: receipt_form(turn.route).to_owned()
+                + if self.goal.effect_of(turn).is_some() { READ_BACK } else { "" },
         }
     }
 

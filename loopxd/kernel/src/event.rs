@@ -57,6 +57,12 @@ pub enum Event {
     AgentRemoved {
         agent: AgentId,
     },
+    /// It gives the agent the capability `computer_use`, or with a `shortfall` takes that away.
+    RuntimeDeclared {
+        agent: AgentId,
+        provider: String,
+        shortfall: Option<String>,
+    },
 
     CardAdded {
         id: CardId,

@@ -40,8 +40,8 @@ mod view;
 pub use agenda::{Agenda, EffectJob, Job, Place, Probe, ProviderRef, Source, Subject, Verification};
 pub use commands::{
     Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, EffectNews, EffectProgress,
-    Finding, HostFailure, HostFault, Interrupt, Landed, Merge, OpenCase, Probed, ProviderChecked, Register, Restart,
-    SharedCommand, Tick, Tidied, Unheard, Verified,
+    Finding, HostFailure, HostFault, Interrupt, Landed, Merge, OpenCase, Probed, ProviderChecked, Register,
+    ReportBreach, Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
 pub use facts::{
@@ -49,6 +49,7 @@ pub use facts::{
     Shelf, Statement,
 };
 pub use kernel::{Executed, Kernel, Outside, View};
+pub use loopx_packs::computer_use::check as check_record;
 pub use secret::{excerpt, redact, redact_json, refuse_secrets};
 pub use state::{
     ClosedCard, Digest, EndedTurn, Goal, Landing, Manifest, Profile, Project, Retired, Sandbox, Shared, Stream,

@@ -5,6 +5,7 @@ mod board;
 mod call;
 mod cards;
 mod connection;
+mod content_ops;
 mod daemon;
 mod effects;
 mod facts;
@@ -53,6 +54,7 @@ impl Server {
         turns::register(&mut registry);
         effects::register(&mut registry);
         issue_fix::register(&mut registry);
+        content_ops::register(&mut registry);
         facts::register(&mut registry);
         board::register(&mut registry);
         transfer::register(&mut registry);

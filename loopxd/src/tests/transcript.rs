@@ -28,6 +28,7 @@ transcripts!(
     budgets,
     cards,
     closure,
+    content_ops,
     conversations,
     decisions,
     effects,
@@ -230,12 +231,15 @@ impl Script {
             | "takeSteer"
             | "bindConversation"
             | "continueConversation"
+            | "declareRuntime"
             | "useGrant"
             | "propose" => {
                 json!({"goal": self.goal, "agent": who})
             }
             "submitReceipt" => json!({"turn": self.turns.get(&own).map(|(turn, _)| turn), "wait": "0s"}),
-            "renew" | "release" => json!({"turn": self.turns.get(&own).map(|(turn, _)| turn)}),
+            "renew" | "release" | "getActionRequest" | "submitActionReceipt" => {
+                json!({"turn": self.turns.get(&own).map(|(turn, _)| turn)})
+            }
             "getConversation" | "getDaemon" | "listGoals" | "setSharedBudget" | "releaseHold" | "shutdown"
             | "tryCheck" => json!({}),
             "rateTurn" => json!({}),

@@ -1,6 +1,7 @@
 //! One file for each group of commands: its arguments, and the calls that they become.
 
 pub(crate) mod agent;
+pub(crate) mod content_ops;
 pub(crate) mod daemon;
 pub(crate) mod doctor;
 pub(crate) mod effect;

@@ -1,10 +1,12 @@
 //! `loopx mcp`: the way in from a sandbox, and for any MCP host. It never holds the owner's key.
 
+mod content_ops;
 mod facts;
 mod tools;
 
-use std::sync::Arc;
+use std::sync::Mutex;
 
+use content_ops::Lookout;
 use loopx_proto::{Envelope, VERSION};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -19,23 +21,42 @@ use tools::Tools;
 use crate::context::{Context, Exit, conversation, hint_for};
 
 pub(crate) fn prompt(envelope: &Envelope) -> String {
-    envelope.prompt(&format!("Call the loopx `report` tool with the turn {}.", envelope.turn.id))
+    let is_content_ops = envelope.authority.effect.as_ref().is_some_and(|effect| effect.request.is_content_ops());
+    let tool = if is_content_ops { "content_report" } else { "report" };
+    envelope.prompt(&format!("Call the loopx `{tool}` tool with the turn {}.", envelope.turn.id))
 }
 
 pub(crate) fn steering(steer: &[String]) -> String {
     steer.iter().map(|text| format!("\nSteer, which comes first: {}", crate::terminal::indented(text, 2))).collect()
 }
 
-struct Server(Arc<Tools>);
+struct Server {
+    tools: Tools,
+    lookout: Lookout,
+    /// Whether the host's list, if it has asked for one, has the tools of content-ops.
+    listed: Mutex<Option<bool>>,
+}
+
+impl Server {
+    /// A pack can be enabled, or the daemon started, long after the host has read the list.
+    async fn list_is_stale(&self) -> bool {
+        let lacks = self.listed.lock().is_ok_and(|listed| *listed == Some(false));
+        lacks
+            && self.lookout.is_enabled(self.tools.goal()).await
+            && self.listed.lock().is_ok_and(|mut listed| listed.take().is_some())
+    }
+}
 
 pub(crate) async fn run(cx: &Context) -> anyhow::Result<Exit> {
-    Server(Arc::new(Tools::new(cx.as_agent()))).serve(rmcp::transport::stdio()).await?.waiting().await?;
+    let cx = cx.as_agent();
+    let server = Server { lookout: Lookout::new(&cx)?, tools: Tools::new(cx), listed: Mutex::default() };
+    server.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(Exit::Ok)
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
             .with_server_info(Implementation::new("loopx", VERSION))
             .with_instructions("LoopX holds a long goal's plan. Work in turns: claim, do that one step, report.")
     }
@@ -45,7 +66,12 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::definitions().into_iter().chain(facts::definitions()).collect()))
+        let enabled = self.lookout.is_enabled(self.tools.goal()).await;
+        self.listed.lock().iter_mut().for_each(|listed| **listed = Some(enabled));
+        let mut tools = tools::definitions();
+        tools.extend(facts::definitions());
+        tools.extend(enabled.then(content_ops::definitions).into_iter().flatten());
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -55,8 +81,13 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         // Codex names the conversation on each call. Claude Code does so in this process's environment.
         let thread = context.meta.get("threadId").and_then(|thread| thread.as_str()).map(str::to_owned);
-        let call = self.0.call(&request.name, request.arguments.unwrap_or_default(), thread.or_else(conversation));
-        Ok(match context.ct.run_until_cancelled(call).await {
+        let call = self.tools.call(&request.name, request.arguments.unwrap_or_default(), thread.or_else(conversation));
+        let result = context.ct.run_until_cancelled(call).await;
+        if matches!(result, Some(Ok(_))) && self.list_is_stale().await {
+            // A host that has gone needs no list.
+            let _ = context.peer.notify_tool_list_changed().await;
+        }
+        Ok(match result {
             Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
             // A refusal is for the model to read and act on, so it is a result and not a protocol error.
             Some(Err(error)) => CallToolResult::error(vec![ContentBlock::text(format!(

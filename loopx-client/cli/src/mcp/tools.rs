@@ -9,7 +9,7 @@ use loopx_proto::{
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
-use super::{facts, prompt, steering};
+use super::{content_ops, facts, prompt, steering};
 use crate::{
     commands::start::free_name,
     context::{Context, absolute, hinted},
@@ -89,6 +89,11 @@ impl Tools {
         Self { cx, seat: Mutex::default() }
     }
 
+    /// That of the last call.
+    pub(super) fn goal(&self) -> Option<GoalId> {
+        Some(self.seat.lock().ok()?.as_ref()?.goal.clone())
+    }
+
     pub(super) async fn call(
         &self,
         tool: &str,
@@ -160,10 +165,10 @@ impl Tools {
                     if decision.should_run { "Call claim." } else { "Tell the user what it waits for, and stop." };
                 format!("{}. {next}", render::verdict(&decision))
             }
-            _ => anyhow::bail!("there is no tool {tool}"),
+            _ => content_ops::call(client, tool, arguments.clone(), &goal, &agent).await?,
         };
         // A steer is given once, so it must not go to a conversation that is only looking on.
-        if seat.conversation.is_none() && tool != "report" && conversation.is_some() {
+        if seat.conversation.is_none() && !tool.ends_with("report") && conversation.is_some() {
             return Ok(text);
         }
         Ok(text + &steering(&client.call(&TakeSteer { goal, agent }).await?.steer))

@@ -50,6 +50,10 @@ fn describe(change: &Change) -> String {
         What::Resumed { agent } => format!("the {by} resumed {}", whom(agent)),
         What::AgentRegistered { agent } => format!("{agent} was registered"),
         What::AgentRemoved { agent } => format!("{agent} was removed"),
+        What::RuntimeDeclared { agent, provider, shortfall } => match shortfall {
+            Some(shortfall) => format!("{agent} cannot use a browser: {}", clipped(shortfall, 300)),
+            None => format!("{agent} can use a browser, through {}", clipped(provider, 80)),
+        },
         What::CardAdded { card, class, text } => match class {
             CardClass::AdvancementTask => format!("new todo {card}: {}", clipped(text, 200)),
             CardClass::ContinuousMonitor => format!("new monitor {card}: {}", clipped(text, 200)),

@@ -12,6 +12,7 @@ macro_rules! goal_is {
 mod adopt;
 mod agent;
 mod case;
+mod content_ops;
 mod conversation;
 mod effect;
 mod gate;
@@ -30,6 +31,7 @@ mod worktree;
 pub use adopt::{Adopt, AdoptCard, AdoptClosing, AdoptedCard};
 pub use agent::Register;
 pub use case::OpenCase;
+pub use content_ops::ReportBreach;
 pub use effect::{EffectNews, EffectProgress};
 pub use gate::Answer;
 pub use goal::{Amend, Create, Restart, Tick};

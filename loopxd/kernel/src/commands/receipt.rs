@@ -3,7 +3,7 @@
 use loopx_proto::{
     Actor, AgentId, BlockedOn, Blocker, CardId, CardStatus, Dur, Ending, ErrorCode, Failure, FailureKind, GatePurpose,
     Key, LimitKind, NewGate, Outcome, ProviderLimit, Reason, Receipt, ReceiptStatus, Refusal, Route, Scope, Settled,
-    Standing, SubmitReceipt, TodoTerms, Verdict, limits,
+    Standing, SubmitReceipt, TodoTerms, TurnId, Verdict, limits,
 };
 
 use super::effect::require_read_back;
@@ -40,52 +40,74 @@ impl Command for SubmitReceipt {
     }
 
     fn run(self, tx: &mut Tx<'_>) -> Result<Settled> {
-        tx.by = Actor::Agent;
         let receipt = normalized(self.receipt)?;
-        let conflict = || {
-            Refusal::new(ErrorCode::IdempotencyConflict, format!("turn {} already has another receipt", self.turn))
-                .hint("A turn has one receipt. Claim a new turn to report more.")
-        };
-        if let Some(ended) = &tx.archive.turn
-            && let (Some(digest), Ending::Accepted | Ending::Rejected) = (ended.digest, ended.report.ending)
-        {
-            let same = digest == Digest::of_json(&receipt);
-            return if same { settled(tx, &ended.report.agent, Some(ended), true) } else { Err(conflict()) };
+        let is_bound = tx.goal().live_turn(self.turn.revision).is_some_and(|(_, turn)| tx.goal().uses_computer(turn));
+        if is_bound && (matches!(receipt.outcome, Outcome::Done | Outcome::Progress) || receipt.effect.is_some()) {
+            return Err(Refusal::invalid(
+                "only an action receipt can advance a todo of content-ops, or settle its effect",
+            )
+            .hint("Hand one in with `loopx content-ops report`, or the tool `content_report`."));
         }
-        let (agent, turn) = tx.goal().holder(&self.turn)?;
-        if let Some(filed) = &turn.filed {
-            return if **filed == receipt { settled(tx, &agent, None, true) } else { Err(conflict()) };
-        }
-
-        require_substance(tx.goal(), &agent, turn, &receipt)?;
-        require_read_back(tx.goal(), turn, &receipt)?;
-        let settled_effect =
-            turn.card.zip(receipt.effect.clone()).map(|(id, report)| Event::EffectSettled { id, report });
-        let plan = Plan::of(tx, &agent, turn, &receipt)?;
-        let must_verify = tx.view().turn_verification(&agent, turn, &receipt).is_needed();
-        let account = tx.goal().agents[&agent].account(&agent);
-        let (limit, said) = (receipt.provider_limit.clone(), receipt.summary.clone().unwrap_or_default());
-        let signed_out = limit.as_ref().is_some_and(|limit| limit.kind == Some(LimitKind::Authentication));
-        if let Some(limit) = limit.filter(|_| !signed_out) {
-            hold_account(tx, account.clone(), &limit);
-        }
-        // What has happened outside has happened, whatever becomes of the receipt.
-        tx.emit_all(settled_effect.into_iter().collect());
-        if must_verify {
-            tx.emit(Event::ReceiptFiled { agent: agent.clone(), receipt: Box::new(receipt) });
-        } else {
-            conclude(tx, &agent, &receipt, plan, None);
-        }
-        if signed_out {
-            let question = format!(
-                "The provider of {agent} (account {account}) turned it away. Sign in or top up, then approve. {said}"
-            );
-            tx.open_gate(Cover::Agent(agent.clone()), GatePurpose::Authentication, &question);
-        }
-        let ended = tx.just_ended().cloned();
-        tx.settle();
-        settled(tx, &agent, ended.as_ref(), false)
+        submit(tx, &self.turn, receipt)
     }
+}
+
+/// Runs a receipt whose sizes have been checked.
+pub(super) fn submit(tx: &mut Tx<'_>, id: &TurnId, receipt: Receipt) -> Result<Settled> {
+    tx.by = Actor::Agent;
+    if let Some(ended) = &tx.archive.turn
+        && let (Some(digest), Ending::Accepted | Ending::Rejected) = (ended.digest, ended.report.ending)
+    {
+        let same = digest == Digest::of_json(&receipt);
+        return if same { settled(tx, &ended.report.agent, Some(ended), true) } else { Err(another_receipt(id)) };
+    }
+    let (agent, turn) = tx.goal().holder(id)?;
+    if let Some(filed) = &turn.filed {
+        return if **filed == receipt { settled(tx, &agent, None, true) } else { Err(another_receipt(id)) };
+    }
+
+    require_substance(tx.goal(), &agent, turn, &receipt)?;
+    require_read_back(tx.goal(), turn, &receipt)?;
+    let settled_effect = settlement(turn, &receipt).filter(|_| !settles_with_plan(tx.goal(), turn, &receipt));
+    let plan = Plan::of(tx, &agent, turn, &receipt)?;
+    let must_verify = tx.view().turn_verification(&agent, turn, &receipt).is_needed();
+    let account = tx.goal().agents[&agent].account(&agent);
+    let (limit, said) = (receipt.provider_limit.clone(), receipt.summary.clone().unwrap_or_default());
+    let signed_out = limit.as_ref().is_some_and(|limit| limit.kind == Some(LimitKind::Authentication));
+    if let Some(limit) = limit.filter(|_| !signed_out) {
+        hold_account(tx, account.clone(), &limit);
+    }
+    // What has happened outside has happened, whatever becomes of the receipt.
+    tx.emit_all(settled_effect.into_iter().collect());
+    if must_verify {
+        tx.emit(Event::ReceiptFiled { agent: agent.clone(), receipt: Box::new(receipt) });
+    } else {
+        conclude(tx, &agent, &receipt, plan, None);
+    }
+    if signed_out {
+        let question = format!(
+            "The provider of {agent} (account {account}) turned it away. Sign in or top up, then approve. {said}"
+        );
+        tx.open_gate(Cover::Agent(agent.clone()), GatePurpose::Authentication, &question);
+    }
+    let ended = tx.just_ended().cloned();
+    tx.settle();
+    settled(tx, &agent, ended.as_ref(), false)
+}
+
+fn settlement(turn: &Turn, receipt: &Receipt) -> Option<Event> {
+    turn.card.zip(receipt.effect.clone()).map(|(id, report)| Event::EffectSettled { id, report })
+}
+
+/// That a post is absent counts only together with the gate or blocker that comes with it. A rejected receipt would
+/// otherwise leave the todo free for a second submit.
+fn settles_with_plan(goal: &Goal, turn: &Turn, receipt: &Receipt) -> bool {
+    goal.uses_computer(turn) && receipt.effect.as_ref().is_some_and(|effect| !effect.applied)
+}
+
+pub(super) fn another_receipt(turn: &TurnId) -> Refusal {
+    Refusal::new(ErrorCode::IdempotencyConflict, format!("turn {turn} already has another receipt"))
+        .hint("A turn has one receipt. Claim a new turn to report more.")
 }
 
 pub(super) fn lookups(receipt: &Receipt) -> Lookups {
@@ -93,7 +115,7 @@ pub(super) fn lookups(receipt: &Receipt) -> Lookups {
     Lookups::cards(receipt.successors.iter().flat_map(|todo| named_in(&todo.terms)).chain(parked_on))
 }
 
-fn settled(tx: &Tx<'_>, agent: &AgentId, ended: Option<&EndedTurn>, replayed: bool) -> Result<Settled> {
+pub(super) fn settled(tx: &Tx<'_>, agent: &AgentId, ended: Option<&EndedTurn>, replayed: bool) -> Result<Settled> {
     let report = ended.map(|ended| &ended.report);
     let status = match report {
         Some(report) if report.ending == Ending::Rejected => ReceiptStatus::Rejected,
@@ -113,7 +135,7 @@ fn settled(tx: &Tx<'_>, agent: &AgentId, ended: Option<&EndedTurn>, replayed: bo
 }
 
 /// Checks sizes, and drops the blanks that structured model output fills unused fields with.
-fn normalized(mut receipt: Receipt) -> Result<Receipt> {
+pub(super) fn normalized(mut receipt: Receipt) -> Result<Receipt> {
     receipt.summary = validate::remark("summary", receipt.summary)?;
     receipt.direction = validate::remark("direction", receipt.direction)?;
     receipt.no_followup = validate::remark("no_followup", receipt.no_followup)?;
@@ -212,7 +234,10 @@ impl Plan {
             let card = turn.card.and_then(|id| tx.goal().cards.get(&id));
             park(&mut draft, agent, card, blocked_on).map_err(|refusal| validate::about("blocked_on", refusal))?;
         }
-        Ok(Self { created: draft.created(), events: draft.finish()? })
+        let (created, mut events) = (draft.created(), draft.finish()?);
+        tx.goal().credit_pack_cards(turn, receipt.outcome, &mut events);
+        events.extend(settlement(turn, receipt).filter(|_| settles_with_plan(tx.goal(), turn, receipt)));
+        Ok(Self { events, created })
     }
 }
 

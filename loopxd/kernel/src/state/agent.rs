@@ -1,7 +1,8 @@
 //! Agents and their turns.
 
 use loopx_proto::{
-    AgentId, CardId, Dur, Failure, Grant, Host, Key, Reason, Recalled, Receipt, Route, Time, TurnReport, Verdict,
+    AgentId, COMPUTER_USE, CardId, Dur, Failure, Grant, Host, Key, Reason, Recalled, Receipt, Route, Time, TurnReport,
+    Verdict,
 };
 
 use super::{Check, Digest};
@@ -17,6 +18,13 @@ pub struct Profile {
     pub worktree: bool,
     pub(crate) grants: Vec<Grant>,
     pub(crate) supervisor: bool,
+}
+
+impl Profile {
+    pub(crate) fn set_computer_use(&mut self, can: bool) {
+        let others = self.capabilities.drain(..).filter(|key| key.as_str() != COMPUTER_USE);
+        self.capabilities = crate::draft::sorted(others.chain(COMPUTER_USE.parse().ok().filter(|_| can)));
+    }
 }
 
 /// What confines an agent's commands, and so the checks that run its code.

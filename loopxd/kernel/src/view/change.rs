@@ -29,6 +29,9 @@ impl Record<Event> {
             Event::Resumed { agent } => What::Resumed { agent: agent.clone() },
             Event::AgentRegistered { agent, .. } => What::AgentRegistered { agent: agent.clone() },
             Event::AgentRemoved { agent } => What::AgentRemoved { agent: agent.clone() },
+            Event::RuntimeDeclared { agent, provider, shortfall } => {
+                What::RuntimeDeclared { agent: agent.clone(), provider: provider.clone(), shortfall: shortfall.clone() }
+            }
             Event::CardAdded { id, text, spec, .. } => {
                 What::CardAdded { card: *id, class: spec.class(), text: shorten(text, TEXT_SHOWN) }
             }
