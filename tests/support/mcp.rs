@@ -33,10 +33,15 @@ impl Mcp {
     }
 
     pub(crate) fn call(&mut self, method: &str, params: Value) -> Value {
+        self.line_after(method, params)["result"].take()
+    }
+
+    /// The next message, which may be a notification.
+    pub(crate) fn line_after(&mut self, method: &str, params: Value) -> Value {
         self.send(&request(method, params));
         let mut line = String::new();
         self.1.read_line(&mut line).unwrap();
-        line.parse::<Value>().unwrap()["result"].take()
+        line.parse().unwrap()
     }
 
     /// As Codex calls it, from the conversation `mine`.

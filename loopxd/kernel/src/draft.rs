@@ -373,6 +373,10 @@ impl<'a> Draft<'a> {
                 _ => base.check.clone(),
             },
         };
+        // No edit or supersede can have such a todo do without a browser.
+        if terms.effect.as_deref().is_some_and(EffectRequest::is_content_ops) {
+            terms.capabilities = sorted(terms.capabilities.into_iter().chain(loopx_proto::COMPUTER_USE.parse()));
+        }
         if let Some(after) = patch.after {
             (terms.after, terms.cancelled) = Default::default();
             self.wait_for(&mut terms, &after.unwrap_or_default())?;

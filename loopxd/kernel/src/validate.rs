@@ -52,6 +52,9 @@ pub(crate) fn effect(effect: &EffectRequest) -> Result<()> {
     if effect.scope.contains(char::is_control) {
         return Err(Refusal::invalid("effect.scope holds a line break or another control character"));
     }
+    if effect.is_content_ops() {
+        loopx_packs::content_ops::Piece::of(effect)?;
+    }
     within("effect.content", json_size(&effect.content), limits::EFFECT, "bytes")
 }
 

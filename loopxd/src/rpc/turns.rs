@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use loopx_kernel::Admit;
+use loopx_kernel::{Admit, Command};
 use loopx_proto::{
-    AckSchedule, Claim, Claimed, Decision, GetTurn, Heartbeat, ReceiptStatus, Refusal, Release, Renew, RunTurn,
-    Settled, ShouldRun, SubmitReceipt, TurnRun, Wait, limits,
+    AckSchedule, Claim, Claimed, Decision, Dur, GetTurn, Heartbeat, ReceiptStatus, Refusal, Release, Renew, RunTurn,
+    Settled, ShouldRun, SubmitReceipt, TurnId, TurnRun, Wait, limits,
 };
 
 use super::{
@@ -33,6 +33,24 @@ impl Call {
     /// Waits for something, but not past `timeout` or the client's going away.
     pub(super) async fn patiently<T>(&self, timeout: Duration, wait: impl Future<Output = T>) -> Option<T> {
         self.session.closed.run_until_cancelled(tokio::time::timeout(timeout, wait)).await?.ok()
+    }
+
+    /// Waits for the checks of a receipt, if its `first` reply says that they run.
+    pub(super) async fn collect(
+        &self,
+        first: Settled,
+        turn: TurnId,
+        wait: Option<Dur>,
+        receipt: impl Command<Reply = Settled> + Sync,
+    ) -> Result<Settled> {
+        if first.status != ReceiptStatus::Checking {
+            return Ok(first);
+        }
+        let engine = &self.service.engine;
+        let checked = engine.until(turn.goal.clone(), move |view| !view.is_checking(&turn));
+        self.patiently(wait.map_or(limits::RECEIPT_WAIT, |wait| limits::RECEIPT_WAIT.min(wait.into())), checked).await;
+        // The same receipt again changes nothing, and collects the result.
+        Ok(Settled { replayed: first.replayed, ..engine.write(receipt, self.by).await? })
     }
 }
 
@@ -62,15 +80,7 @@ async fn submit_receipt(mut params: SubmitReceipt, call: Call) -> Result<Settled
     let engine = &call.service.engine;
     call.prepare(call.service.runner.vet_evidence(&params.turn.goal, &mut params.receipt)).await?;
     let first = engine.write(params.clone(), call.caller()).await?;
-    if first.status != ReceiptStatus::Checking {
-        return Ok(first);
-    }
-    let turn = params.turn.clone();
-    let checked = engine.until(turn.goal.clone(), move |view| !view.is_checking(&turn));
-    call.patiently(params.wait.map_or(limits::RECEIPT_WAIT, |wait| limits::RECEIPT_WAIT.min(wait.into())), checked)
-        .await;
-    // The same receipt again changes nothing, and collects the result.
-    Ok(Settled { replayed: first.replayed, ..engine.write(params, call.by).await? })
+    call.collect(first, params.turn.clone(), params.wait, params).await
 }
 
 async fn run_turn(RunTurn { goal, agent, argv, capabilities, env }: RunTurn, call: Call) -> Result<TurnRun> {

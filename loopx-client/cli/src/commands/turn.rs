@@ -224,7 +224,7 @@ impl ClaimArgs {
 
 impl WhichTurn {
     /// With `todo`, a live turn must be on that todo.
-    async fn find(self, cx: &Context, todo: Option<CardId>) -> anyhow::Result<TurnId> {
+    pub(super) async fn find(self, cx: &Context, todo: Option<CardId>) -> anyhow::Result<TurnId> {
         let named = self.turn.map_or_else(|| variable("LOOPX_TURN"), |turn| Ok(Some(turn)))?;
         if let Some(turn) = named.clone().filter(|_| todo.is_none()) {
             return Ok(turn);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use loopx_packs::{Case, Step};
 use loopx_proto::{
-    Argv, Dur, EffectRequest, EffectState, EffectView, GateBinding, Key, ProviderProfile, Standing, Time,
+    Argv, Dur, EffectRequest, EffectState, EffectView, GateBinding, Key, Pack, ProviderProfile, Standing, Time,
 };
 
 use super::{Card, Goal};
@@ -107,7 +107,8 @@ impl Goal {
 
     /// What a card lacks of a provider or a pack, by the name that a `capability_gate` gives it.
     pub(crate) fn unprovided(&self, card: &Card) -> Option<Key> {
-        if let Some(pack) = card.case().map(|it| it.case.pack()).filter(|pack| !self.charter.packs.contains(pack)) {
+        let pack = card.case().map(|it| it.case.pack()).or(card.is_content_ops().then_some(Pack::ContentOps));
+        if let Some(pack) = pack.filter(|pack| !self.charter.packs.contains(pack)) {
             return format!("pack:{pack}").parse().ok();
         }
         let name = card.provider()?;
@@ -126,7 +127,7 @@ impl Goal {
     pub(super) fn standing_by_effect(&self, card: &Card) -> Standing {
         match card.effect().filter(|_| !card.is_applied()).map(|effect| effect.provider.is_some()) {
             None => Standing::Ready,
-            Some(true) if self.unprovided(card).is_some() => Standing::ProviderMissing,
+            Some(_) if self.unprovided(card).is_some() => Standing::ProviderMissing,
             // The owner is not asked until it is known that the provider can do it.
             Some(true) if card.provider().is_some_and(|name| self.providers[&name].checked.is_none()) => {
                 Standing::WithProvider

@@ -91,7 +91,11 @@ impl View<'_> {
             return lifted_by;
         }
         let Some(resume) = &matched.resume else {
+            let card = matched.card.and_then(|id| self.goal.cards.get(&id));
             return match matched.reason {
+                Reason::CapabilityMissing if card.is_some_and(Card::is_content_ops) => {
+                    format!("a ready browser tool: `loopx content-ops profile -g {goal} -a {agent} FILE`")
+                }
                 Reason::CapabilityMissing => {
                     format!("`loopx agent add {agent} -g {goal} --capability NAME`, or a supersede")
                 }
@@ -191,7 +195,8 @@ impl View<'_> {
     /// Why a card's provider or pack cannot serve it, and what would lift that.
     fn provider_hold(&self, id: CardId) -> Option<(String, String)> {
         let (goal, card) = (self.goal, self.goal.cards.get(&id)?);
-        let (missing, name) = (goal.unprovided(card)?, card.provider()?);
+        let missing = goal.unprovided(card)?;
+        let name = card.provider().unwrap_or_else(|| missing.clone());
         let (rule, command) = match (missing.as_str().strip_prefix("pack:"), goal.providers.get(&name)) {
             (Some(pack), _) => (format!("the pack {pack} is off"), format!("goal update --pack {pack}")),
             (_, None) => (format!("there is no provider {name}"), format!("provider add {name}")),

@@ -89,6 +89,9 @@ impl Goal {
             Event::AgentRegistered { agent, profile } => {
                 self.agents.entry(agent.clone()).or_default().profile = profile.clone();
             }
+            Event::RuntimeDeclared { agent, shortfall, .. } => {
+                self.agents.get_mut(agent)?.profile.set_computer_use(shortfall.is_none());
+            }
             Event::AgentRemoved { agent } => {
                 self.agents.remove(agent);
                 let assigned = |card: &&Card| card.terms().is_some_and(|terms| terms.assignee.as_ref() == Some(agent));
