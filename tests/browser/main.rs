@@ -1,9 +1,14 @@
-//! The dashboard in headless Chromium: `cargo test --test browser`, with `chromium` and `chromedriver` on `PATH`.
+//! The dashboard and content-ops in headless Chromium: `cargo test --test browser`, with `chromium` and `chromedriver`
+//! on `PATH`, and Debian's `python3-jsonschema`.
 
 mod answers;
 mod chromium;
+#[path = "../content_ops/mod.rs"]
+mod content_ops;
 mod live;
+mod publishing;
 mod safety;
+mod schemas;
 mod served;
 #[path = "../support/mod.rs"]
 mod support;

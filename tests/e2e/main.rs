@@ -2,6 +2,8 @@
 
 mod cli;
 mod client;
+#[path = "../content_ops/mod.rs"]
+mod content_ops;
 mod dashboard;
 mod effects;
 mod facts;
@@ -11,6 +13,7 @@ mod lifecycle;
 #[path = "../support/mcp.rs"]
 mod mcp;
 mod protocol;
+mod publishing;
 mod python;
 mod runner;
 mod secrets;

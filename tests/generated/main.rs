@@ -27,6 +27,13 @@ fn the_json_schema_is_current() {
 }
 
 #[test]
+fn the_schemas_of_the_computer_use_contract_are_current() {
+    for kind in loopx_proto::RecordKind::ALL {
+        assert_current(&format!("proto/schema/{kind}.schema.json"), &format!("{:#}\n", kind.schema()));
+    }
+}
+
+#[test]
 fn the_typescript_types_are_current() {
     assert_current("proto/schema/loopx.d.ts", &typescript::declarations());
 }
