@@ -1,6 +1,6 @@
 //! Reading and recalling facts at 1,000,000 observations.
 
-use std::{cell::RefCell, fs, time::Duration};
+use std::{cell::RefCell, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -38,6 +38,10 @@ fn name(record: usize) -> Value {
 
 pub(crate) fn at_a_million(table: &mut Table) {
     let sandbox = daemon();
+    // Each is a repository of its own, or both would be one project with the checkout that the benchmark runs in.
+    for directory in ["project", "bare"] {
+        assert!(sandbox.command("git").args(["init", "-q"]).arg(sandbox.path(directory)).status().unwrap().success());
+    }
     let (mut owner, writer) =
         (states::goal(&sandbox, states::agents(1)), RefCell::new(Writer(fastrand::Rng::with_seed(1))));
     let about = |record: usize| {
@@ -84,7 +88,7 @@ pub(crate) fn at_a_million(table: &mut Table) {
     table.at_most("`searchFacts` of one to five words there, p95", p95.as_secs_f64() * 1e3, 10.0, " ms");
 
     // The same goal in a project that has no facts is the floor.
-    fs::create_dir(sandbox.path("bare")).unwrap();
+
     let wide = owner.ok("getGoal", json!({"goal": "g"}));
     sandbox.goal("bare", json!({"project": sandbox.path("bare"), "budget": wide["budget"], "policy": wide["policy"]}));
     let claim = |wire: &mut Wire, goal: &str| {

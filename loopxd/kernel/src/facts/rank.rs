@@ -96,10 +96,10 @@ impl<'a> Candidates<'a> {
     }
 
     /// Takes ids with their tokens, and returns those that have at least `least` of the words, best first.
-    pub fn rank<'t>(&self, records: impl IntoIterator<Item = (i64, &'t str)>, least: usize) -> Vec<i64> {
+    pub fn rank(&self, records: &BTreeMap<i64, String>, least: usize) -> Vec<i64> {
         // BM25 in which a word counts once, against a record of some twenty words.
         const USUAL_BYTES: f64 = 400.0;
-        let scored = records.into_iter().filter_map(|(id, tokens)| {
+        let scored = records.iter().filter_map(|(&id, tokens)| {
             let has = |word: &&Vec<String>| word.iter().any(|token| tokens.contains(token.as_str()));
             let found: Vec<_> = self.query.words.iter().zip(&self.weights).filter(|(word, _)| has(word)).collect();
             let length = 1.0 + 1.2 * (0.7 + 0.3 * tokens.len() as f64 / USUAL_BYTES);

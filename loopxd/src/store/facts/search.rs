@@ -25,12 +25,6 @@ fn each_word(query: &Query) -> impl Iterator<Item = String> {
     query.words.iter().map(|word| filtered(query, [any_of(word)]))
 }
 
-struct Hit {
-    tokens: String,
-    checksum: i64,
-    state: String,
-}
-
 impl Store {
     /// For each expression, the ids of its newest matches up to `top`.
     async fn newest(&self, expressions: &[String], top: i64, depth: usize) -> Result<Vec<Vec<i64>>> {
@@ -41,15 +35,21 @@ impl Store {
         Ok(serde_json::from_str(&query.fetch_one(&self.readers).await?)?)
     }
 
-    async fn hits(&self, ids: &[i64]) -> Result<BTreeMap<i64, Hit>> {
+    /// Runs a query that gives a line for each id, starting with that id. They come as one text, because handing
+    /// over a row from SQLite's thread costs more than finding it.
+    async fn lines(&self, query: &'static str, ids: &[i64]) -> Result<BTreeMap<i64, String>> {
         if ids.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let query = "SELECT facts.id, tokens, checksum, state FROM json_each(?)
-                     CROSS JOIN facts ON facts.id = value CROSS JOIN fact_tokens ON fact_tokens.rowid = facts.id";
-        let rows: Vec<(i64, String, i64, String)> =
-            sqlx::query_as(query).bind(to_json(&ids)).fetch_all(&self.readers).await?;
-        Ok(rows.into_iter().map(|(id, tokens, checksum, state)| (id, Hit { tokens, checksum, state })).collect())
+        let text: Option<String> = sqlx::query_scalar(query).bind(to_json(&ids)).fetch_one(&self.readers).await?;
+        let lines = text.iter().flat_map(|text| text.split('\n')).filter_map(|line| line.split_once(' '));
+        Ok(lines.filter_map(|(id, rest)| Some((id.parse().ok()?, rest.to_owned()))).collect())
+    }
+
+    async fn tokens(&self, ids: &[i64]) -> Result<BTreeMap<i64, String>> {
+        let query = "SELECT group_concat(value || ' ' || tokens, char(10))
+                     FROM json_each(?) CROSS JOIN fact_tokens ON fact_tokens.rowid = value";
+        self.lines(query, ids).await
     }
 
     pub(crate) async fn newest_fact_id(&self) -> Result<i64> {
@@ -61,8 +61,7 @@ impl Store {
         let every = (query.words.len() > 1).then(|| filtered(query, query.words.iter().map(|word| any_of(word))));
         let newest = self.newest(&Vec::from_iter(each_word(query).chain(every)), top, DEPTH).await?;
         let candidates = Candidates::new(query, &newest, DEPTH, records);
-        let hits = self.hits(&candidates.best(RANKED)).await?;
-        Ok(candidates.rank(hits.iter().map(|(&id, hit)| (id, hit.tokens.as_str())), 1))
+        Ok(candidates.rank(&self.tokens(&candidates.best(RANKED)).await?, 1))
     }
 
     /// The ids of any matches up to `top`, newest first.
@@ -73,7 +72,13 @@ impl Store {
 
     /// One that has changed meanwhile has another id, and is left out.
     pub(crate) async fn facts_by_id(&self, stream: &str, ids: &[i64]) -> Result<BTreeMap<i64, FactState>> {
-        self.hits(ids).await?.into_iter().map(|(id, hit)| Ok((id, decode(stream, hit.checksum, &hit.state)?))).collect()
+        let query = "SELECT group_concat(value || ' ' || checksum || ' ' || state, char(10))
+                     FROM json_each(?) CROSS JOIN facts ON facts.id = value AND alias_of IS NULL";
+        let decoded = self.lines(query, ids).await?.into_iter().map(|(id, line)| {
+            let (sum, state) = line.split_once(' ').unwrap_or_default();
+            Ok((id, decode(stream, sum.parse().unwrap_or_default(), state)?))
+        });
+        decoded.collect()
     }
 
     /// The owner's latest preferences, then the rules and the other facts that share the most telling words with a task.
@@ -92,16 +97,15 @@ impl Store {
         });
         let preferences: Vec<_> = newest.flatten().take(limits::PREFERENCES_RECALLED).collect();
         let best = candidates.iter().zip(&wanted).flat_map(|(candidates, (.., most))| candidates.best(2 * most));
-        let hits = self.hits(&Vec::from_iter(best.chain(preferences.iter().copied()))).await?;
+        let tokens = self.tokens(&Vec::from_iter(best.filter(|id| !preferences.contains(id)))).await?;
 
-        let others =
-            || hits.iter().filter(|(id, _)| !preferences.contains(id)).map(|(&id, hit)| (id, hit.tokens.as_str()));
         let ranked = candidates
             .iter()
             .zip(&wanted)
-            .flat_map(|(it, &(_, least, most))| it.rank(others(), least).into_iter().take(most));
-        let chosen = preferences.iter().copied().chain(ranked).filter_map(|id| hits.get(&id));
-        let facts = chosen.map(|hit| decode(stream, hit.checksum, &hit.state)).collect::<Result<Vec<_>>>()?;
+            .flat_map(|(it, &(_, least, most))| it.rank(&tokens, least).into_iter().take(most));
+        let chosen: Vec<_> = preferences.iter().copied().chain(ranked).collect();
+        let mut found = self.facts_by_id(stream, &chosen).await?;
+        let facts: Vec<_> = chosen.iter().filter_map(|id| found.remove(id)).collect();
         let sources = self.sources_of(stream, &facts).await?;
         Ok(facts.iter().filter_map(|fact| fact.recalled(&sources)).collect())
     }
