@@ -63,11 +63,10 @@ impl Chores {
         let newest = match backups.rotated()?.pop() {
             Some((at, _)) if now < at + self.backup.every => at,
             newest => {
+                // Damage has to be found while a backup from before it is still kept, and a damaged file cannot be copied.
+                let verified = if newest.is_some() { self.verify().await } else { Ok(()) };
                 backups.rotate(now, self.backup.keep).await?;
-                // Damage has to be found while a backup from before it is still kept.
-                if newest.is_some() {
-                    self.verify().await?;
-                }
+                verified?;
                 now
             }
         };

@@ -121,7 +121,7 @@ pub struct StoreFault {
 
 #[apply(params!)]
 pub struct Purge {
-    /// The exact text, of at least 6 characters. Wherever it is stored, `[purged]` takes its place.
+    /// The exact text, of at least 6 characters. Wherever it is stored, a mark such as `[purged 3fa2]` takes its place.
     pub text: String,
     /// Only count.
     #[serde(default)]

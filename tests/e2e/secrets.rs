@@ -103,6 +103,7 @@ fn a_purged_text_is_in_no_file_and_the_log_still_replays() {
     assert_eq!(sandbox.agent().refusal("purge", json!({"text": secret})), "owner_required");
     purge(&sandbox, "the-goal", &[]).fails_with(&["in a name"]);
     purge(&sandbox, "evidence", &[]).fails_with(&["in a name"]);
+    purge(&sandbox, "/project", &[]).fails_with(&["path of a project"]);
     purge(&sandbox, "Log", &[]).fails_with(&["6 characters"]);
     assert_has(&purge(&sandbox, secret, &["--dry-run"]).ok(), &["found in", "manual-", ".log"]);
     assert!(holders(&sandbox.home, secret).len() >= 3);
@@ -111,12 +112,14 @@ fn a_purged_text_is_in_no_file_and_the_log_still_replays() {
         assert_eq!(holders(&sandbox.home, form), [""; 0]);
     }
 
-    assert_eq!(owner.ok("getCard", json!({"goal": "the-goal", "card": "t2"}))["text"], "Is it [purged]?");
+    let question = owner.ok("getCard", json!({"goal": "the-goal", "card": "t2"}))["text"].take();
+    let mark = question.as_str().unwrap().strip_prefix("Is it ").unwrap().trim_end_matches('?');
+    assert!(mark.starts_with("[purged "));
     sandbox.kill();
     sandbox.start(&[]);
     for _ in 0..2 {
-        assert_eq!(sandbox.json(&["todo", "show", "t1"])["text"], "Log in with [purged], then \"go\"");
-        assert_has(&sandbox.loopx(&["fact", "search", "log"]).ok(), &["rule/[purged]: Log in with [purged]"]);
+        assert_eq!(sandbox.json(&["todo", "show", "t1"])["text"], format!("Log in with {mark}, then \"go\""));
+        assert_has(&sandbox.loopx(&["fact", "search", "log"]).ok(), &[&format!("rule/{mark}: Log in with {mark}")]);
         assert_has(&sandbox.loopx(&["doctor"]).ok(), &["agree with the log"]);
         sandbox.loopx(&["daemon", "restore", backup.as_str().unwrap()]).ok();
     }

@@ -134,7 +134,7 @@ fn a_running_daemon_goes_back_to_a_backup_and_forward_again() {
     let then = state(&sandbox);
     sandbox.loopx(&["gate", "reject", "t4", "-g", "g"]).ok();
     sandbox.loopx(&["todo", "add", "Lost", "-g", "g"]).ok();
-    sandbox.loopx(&["goal", "pause", "-g", "h"]).ok();
+    sandbox.loopx(&["gate", "add", "Go on?", "--global", "-g", "h"]).ok();
     sandbox.goal("new", json!({}));
     let mut waiter = sandbox.agent();
     waiter.send(request("wait", json!({"goal": "h", "agent": "a1", "timeout": "1h"})));
@@ -204,4 +204,68 @@ fn a_report_says_what_waits_what_was_done_and_what_it_cost() {
         ],
     );
     assert_eq!(sandbox.loopx(&["report", "--since", "2999-01-01"]).status, 2);
+}
+
+#[test]
+fn a_restore_lifts_no_brake_repeats_no_effect_and_keeps_environments() {
+    let sandbox = running();
+    let mut owner = sandbox.goal("g", json!({}));
+    sandbox.loopx(&["effect", "allow", "post"]).ok();
+    sandbox.loopx(&["effect", "request", "Post", "--kind", "post", "--scope", "blog", "--key", "k"]).ok();
+    sandbox.loopx(&["daemon", "backup", "../then.db"]).ok();
+    sandbox.loopx(&["turn", "claim"]).ok();
+    sandbox.loopx(&["todo", "complete", "--evidence", "x", "--applied", "blog/1", "--input-tokens", "70"]).ok();
+    sandbox.loopx(&["goal", "pause"]).ok();
+    sandbox.goal("later", json!({"env": {"KEY": "mine"}}));
+
+    sandbox.loopx(&["daemon", "restore", "../then.db"]).ok();
+    let goal = owner.ok("getGoal", json!({"goal": "g"}));
+    assert_eq!((&goal["status"], &goal["spent"]["tokens"]), (&json!("paused"), &json!(70)));
+    sandbox.loopx(&["goal", "resume"]).ok();
+    assert_eq!(sandbox.json(&["quota", "should-run"])["route"], "recover");
+    let environments = || fs::read_dir(sandbox.home.join("env")).unwrap().count();
+    assert_eq!(environments(), 1);
+    sandbox.goal("later", json!({}));
+    assert_eq!(environments(), 0);
+    for file in [sandbox.home.join("loopx.db"), sandbox.path("then.db")] {
+        sandbox.loopx(&["export", "-o", file.to_str().unwrap()]).fails_with(&["does not replace a database"]);
+    }
+}
+
+#[test]
+fn a_damaged_page_costs_only_the_goal_that_was_on_it_until_that_is_restored() {
+    let mut sandbox = worked();
+    let mut owner = sandbox.goal("big", json!({}));
+    owner
+        .all("addTodo", (0..200).map(|n| json!({"goal": "big", "text": format!("Marked {n:03} {}", "x".repeat(200))})));
+    sandbox.loopx(&["daemon", "backup", "../sound.db"]).ok();
+    sandbox.loopx(&["todo", "add", "Since the backup", "-g", "g"]).ok();
+    let before = state(&sandbox);
+    sandbox.stop();
+    let mut file = fs::read(sandbox.home.join("loopx.db")).unwrap();
+    let has = |page: &[u8], text: &str| page.windows(text.len()).any(|window| window == text.as_bytes());
+    file.chunks_mut(4_096).find(|page| has(page, "Marked 100") && has(page, "card_added")).unwrap().fill(0);
+    fs::write(sandbox.home.join("loopx.db"), file).unwrap();
+    sandbox.start(&["backup.keep=0"]);
+
+    assert_has(&sandbox.loopx(&["doctor"]).stdout, &["SQLite finds damage", "--rebuild"]);
+    assert_has(&sandbox.loopx(&["doctor", "--rebuild"]).stdout, &["has been rebuilt", "restore BACKUP -g big"]);
+    assert_eq!(state(&sandbox), before);
+    assert_eq!(sandbox.json(&["quota", "should-run", "-g", "big"])["quota"]["state"], "blocked_health");
+    sandbox.loopx(&["daemon", "restore", "../sound.db", "-g", "big"]).ok();
+    sandbox.kill();
+    sandbox.start(&[]);
+    assert_eq!(sandbox.json(&["todo", "list", "-g", "big"])["total"], 200);
+    assert_eq!(state(&sandbox)[1], before[1]);
+    sandbox.loopx(&["doctor"]).ok();
+}
+
+#[test]
+fn a_log_with_a_gap_is_not_exported_and_one_that_is_gone_is_missed() {
+    let mut sandbox = worked();
+    sandbox.stop();
+    tamper(&sandbox, "DELETE FROM events WHERE stream = 'h' OR stream = 'g' AND revision = 4");
+    sandbox.start(&[]);
+    sandbox.loopx(&["export", "-g", "g"]).fails_with(&["log of g is damaged"]);
+    assert_eq!(sandbox.json(&["quota", "should-run", "-g", "h"])["quota"]["state"], "blocked_health");
 }

@@ -144,6 +144,11 @@ impl<'a> Draft<'a> {
         if is_built_in && self.author == Actor::Agent {
             return Err(Refusal::owner_only("give a pack's provider an effect"));
         }
+        // Otherwise an agent could have any of a provider's effects carried out unasked, by calling it a read.
+        if self.author == Actor::Agent && effect.provider.is_some() && !effect.class.needs_approval() {
+            return Err(Refusal::owner_only("give a provider an effect that needs no approval")
+                .hint("Give it the class `external_write`."));
+        }
         self.effect_keys.insert(key.clone(), id);
         Ok(Box::new(effect))
     }

@@ -6,7 +6,7 @@ use loopx_proto::{
 };
 
 use crate::state::{
-    Beat, Charter, Closing, Digest, EndedTurn, Landing, Manifest, Profile, Provider, Spec, Spend, Terms, Turn,
+    Beat, Charter, Closing, Digest, EndedTurn, Landing, Legacy, Manifest, Profile, Provider, Spec, Spend, Terms, Turn,
 };
 
 /// The version of records, snapshots and the archive. It is stored with each, apart from the protocol's.
@@ -39,11 +39,8 @@ pub enum Event {
         origin: String,
         slots: Vec<(Time, u64)>,
     },
-    /// This history took the place of another. The revision leaps past that one's last, and `last_card` is its last
-    /// card, so that no id is given out twice.
-    Restored {
-        last_card: u32,
-    },
+    /// This history took the place of another. The revision leaps past that one's last, so that no turn id recurs.
+    Restored(Box<Legacy>),
     Paused {
         agent: Option<AgentId>,
     },

@@ -52,7 +52,7 @@ pub use kernel::{Executed, Kernel, Outside, View};
 pub use loopx_packs::computer_use::check as check_record;
 pub use secret::{excerpt, redact, redact_json, refuse_secrets};
 pub use state::{
-    ClosedCard, Digest, EndedTurn, Goal, Landing, Manifest, Profile, Project, Retired, Sandbox, Shared, Stream,
+    ClosedCard, Digest, EndedTurn, Goal, Landing, Legacy, Manifest, Profile, Project, Retired, Sandbox, Shared, Stream,
 };
 pub use text::{shorten, tail};
 pub use tx::{Archive, Command, Lookups, Tx};

@@ -12,17 +12,17 @@ use crate::text::{shorten, tail};
 
 const REDACTED: &str = "[redacted]";
 
+const KEY: &str = "a private key";
+const HEADER: &str = "an authorization header";
+const COOKIE: &str = "a cookie header";
+const URL: &str = "a password in a URL";
+
 /// What each shape is called, and its pattern. The first group, if there is one, is the secret part.
 const SHAPES: [(&str, &str); 9] = [
-    (
-        "a private key",
-        r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:\s|\\[nr]|[A-Za-z-]+: [^\n]*\n)*[A-Za-z0-9+/]{16}(?:[A-Za-z0-9+/=]|\s|\\[nr])*)",
-    ),
-    // The start may have been cut off.
-    ("a private key", r"([A-Za-z0-9+/]{16}(?:[A-Za-z0-9+/=]|[\r\n] *|\\[nr])*)-----END [A-Z0-9 ]{0,20}PRIVATE KEY"),
+    (KEY, r"-----(BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY"),
     (
         "an access token",
-        r"(?x)(?:^|[^A-Za-z0-9]|\\[nrt]|\x1b\[[0-9;]*m)(
+        r"(?x)(?:^|[^A-Za-z0-9]|%[0-9A-F]{2}|\\[nrt]|\x1b\[[0-9;]*m)(
           gh[pousr]_[A-Za-z0-9]{30,} | github_pat_[A-Za-z0-9_]{30,} | gl(?:pat|dt|rt|ptt)-[A-Za-z0-9_.-]{20,}
         | sk-(?:ant|proj|svcacct|admin|or)-[A-Za-z0-9_-]{20,} | sk-[A-Za-z0-9]{32,} | [sr]k_(?:live|test)_[A-Za-z0-9]{16,}
         | whsec_[A-Za-z0-9+/]{24,} | xox[abeprs]-[0-9][A-Za-z0-9-]{10,} | xapp-[0-9]-[A-Za-z0-9-]{10,}
@@ -35,16 +35,17 @@ const SHAPES: [(&str, &str); 9] = [
     ),
     ("a webhook's secret", r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([A-Za-z0-9/_-]{30,})"),
     ("a secret key", r#"(?i)aws_?secret_?access_?key\\?["']?\s*[:=]\s*\\?["']?([a-z0-9/+]{40})"#),
+    (HEADER, r#"(?i)authorization[\\"'\]]* *(?:[:=]|["'] *,) *[\\"'\[]*[a-z][a-z0-9-]{1,15} +([a-z0-9._~+/=-]{6,})"#),
     (
-        "an authorization header",
-        r#"(?i)authorization\\?["']?\s*[:=]\s*\\?["']?(?:bearer|basic|token|apikey|negotiate) +([a-z0-9._~+/=-]{6,})"#,
+        HEADER,
+        r#"(?i)\b(?:authorization|x-api-key|x-auth-token|private-token)[\\"'\]]*: *[\\"'\[]*([a-z0-9._~+/=-]{20,})"#,
     ),
+    (HEADER, r#"(?i)authorization[^\n]*(?:response|signature)=[\\"]*([a-f0-9]{32,})"#),
     (
-        "an authorization header",
-        r#"(?i)\b(?:authorization|x-api-key|x-auth-token|private-token)\\?["']?: *\\?["']?([a-z0-9._~+/=-]{20,})"#,
+        COOKIE,
+        r#"(?i)\bcookie[\\"'\]]*(?::| *=|["'] *,) *[\\"'\[]*((?:[a-z0-9_.-]+=[^\s;]*; *)*[a-z0-9_.-]+=[\\"]*[^\s;"'\\]+)"#,
     ),
-    ("a cookie header", r#"(?i)\bcookie\\?["']?: *\\?["']?((?:[a-z0-9_.-]+=[^\s;"'\\]*; *)*[a-z0-9_.-]+=[^\s;"'\\]+)"#),
-    ("a password in a URL", r"[A-Za-z0-9]://[^\s/:@]*:([^\s/@]+)@[A-Za-z0-9\[]"),
+    (URL, r#"[A-Za-z0-9]://[^\s/:"']*:([^\s@"]+)@[A-Za-z0-9\[]"#),
 ];
 
 /// With Unicode on, these take a hundred times as long to compile.
@@ -55,27 +56,64 @@ static EACH: LazyLock<[Regex; SHAPES.len()]> = LazyLock::new(|| {
     SHAPES.map(|(_, pattern)| RegexBuilder::new(pattern).unicode(false).build().expect("the patterns are valid"))
 });
 
-/// What documents and scripts write where the secret would go.
-fn is_placeholder(shape: &str, secret: &str) -> bool {
-    let plain = secret.to_ascii_lowercase();
+/// What documents and scripts write where the secret would go. `after` is the text that follows.
+fn is_placeholder(shape: &str, secret: &str, after: &str) -> bool {
     let stands_in = |value: &str| {
-        value.starts_with(['$', '<', '{', '[', '*', '%', '…']) && !value.starts_with("%2") && !value.starts_with("%4")
-            || value.starts_with("...")
-            || value.chars().all(|c| c == 'x')
-            || ["password", "passwd", "pass", "secret", "token", "value"].contains(&value)
+        let value = value.trim_start_matches(['"', '\\']);
+        let is_name = value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+        is_name
+            || value.starts_with(['$', '<', '{', '[', '*', '…'])
+            || ["...", "%s", "%("].iter().any(|it| value.starts_with(it))
     };
-    // Words of one case, such as `YOUR_API_TOKEN` or the `tokens` of a sentence.
-    let is_words = [char::is_ascii_lowercase, char::is_ascii_uppercase]
-        .iter()
-        .any(|case| secret.split(['_', '-', '.', '/']).all(|word| word.len() < 16 && word.chars().all(|c| case(&c))));
+    // Such as `YOUR_API_TOKEN`, the `Tokens` of a sentence, or `tests/test_oauth2.py`.
+    let is_word = |word: &str| {
+        let (head, rest) =
+            word.strip_suffix(|c: char| c.is_ascii_digit()).unwrap_or(word).split_at_checked(1).unwrap_or_default();
+        let all = |case: fn(&u8) -> bool| rest.as_bytes().iter().all(case);
+        word.len() < 16
+            && !head.starts_with(char::is_numeric)
+            && (all(u8::is_ascii_lowercase) || all(u8::is_ascii_uppercase))
+    };
+    const ATTRIBUTES: [&str; 6] = ["samesite", "path", "domain", "max-age", "expires", "priority"];
     match shape {
-        "a cookie header" => {
-            plain.split(';').filter_map(|pair| pair.split_once('=')).all(|(_, value)| stands_in(value))
+        COOKIE => secret
+            .split(';')
+            .filter_map(|pair| pair.split_once('='))
+            .all(|(name, value)| stands_in(value) || ATTRIBUTES.contains(&name.trim().to_ascii_lowercase().as_str())),
+        // A port with a path after it, and the tag of an image.
+        URL => {
+            stands_in(secret)
+                || secret.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok())
+                || after.starts_with("@sha256:")
         }
-        "a password in a URL" => stands_in(&plain),
-        "an authorization header" => is_words,
+        HEADER => secret.split(['_', '-', '.', '/']).all(is_word) && (secret.len() < 24 || secret.contains(['_', '/'])),
         _ => false,
     }
+}
+
+/// The base64 next to the first or last line of a key, whatever a log, a diff or a string has put between its lines.
+fn keys(text: &str, marks: &[Range<usize>]) -> Vec<Range<usize>> {
+    const GAP: usize = 200;
+    static BASE64: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(?-u)[A-Za-z0-9+/=]{32,}").expect("the pattern is valid"));
+    let is_mixed = |run: &regex::bytes::Match<'_>| {
+        [u8::is_ascii_lowercase, u8::is_ascii_uppercase].iter().all(|case| run.as_bytes().iter().any(case))
+    };
+    let mut blocks: Vec<Range<usize>> = Vec::new();
+    for run in BASE64.find_iter(text.as_bytes()).filter(is_mixed) {
+        match blocks.last_mut().filter(|block| run.start() <= block.end + GAP) {
+            Some(block) => block.end = run.end(),
+            None => blocks.push(run.range()),
+        }
+    }
+    let blocks = blocks.into_iter().filter_map(|block| {
+        let near = &marks[marks.partition_point(|mark| mark.end + GAP < block.start)
+            ..marks.partition_point(|mark| mark.start <= block.end + GAP)];
+        // Its last line is short.
+        let end = near.last().filter(|mark| mark.start > block.end && &text[(*mark).clone()] == "END");
+        (!near.is_empty()).then(|| block.start..end.map_or(block.end, |mark| mark.start - "-----".len()))
+    });
+    blocks.collect()
 }
 
 /// Where each credential is, in order of start, and what it is.
@@ -83,9 +121,14 @@ fn find(text: &str) -> Vec<(Range<usize>, &'static str)> {
     let mut found = Vec::new();
     if ANY.is_match(text.as_bytes()) {
         for (regex, (shape, _)) in EACH.iter().zip(SHAPES) {
-            let secrets = regex.captures_iter(text.as_bytes()).filter_map(|groups| Some(groups.get(1)?.range()));
-            let secrets = secrets.map(|at| text.floor_char_boundary(at.start)..text.ceil_char_boundary(at.end));
-            found.extend(secrets.filter(|at| !is_placeholder(shape, &text[at.clone()])).map(|at| (at, shape)));
+            let groups = regex.captures_iter(text.as_bytes()).filter_map(|groups| Some(groups.get(1)?.range()));
+            let mut secrets: Vec<_> =
+                groups.map(|at| text.floor_char_boundary(at.start)..text.ceil_char_boundary(at.end)).collect();
+            if shape == KEY && !secrets.is_empty() {
+                secrets = keys(text, &secrets);
+            }
+            secrets.retain(|at| !is_placeholder(shape, &text[at.clone()], &text[at.end..]));
+            found.extend(secrets.into_iter().map(|at| (at, shape)));
         }
     }
     found.sort_by_key(|(at, _)| at.start);
@@ -139,8 +182,10 @@ fn locate(name: &str, value: &Value) -> Option<(String, &'static str)> {
             .enumerate()
             .find_map(|(index, item)| locate(name, item).map(|(path, shape)| (format!("[{index}]{path}"), shape))),
         Value::Object(fields) => fields.iter().find_map(|(name, field)| {
-            shape(name)
-                .or_else(|| locate(name, field).map(|(path, shape)| (format!(".{}{path}", shorten(name, 64)), shape)))
+            let known_as = fields.get("name").and_then(Value::as_str).filter(|_| name == "value").unwrap_or(name);
+            shape(name).or_else(|| {
+                locate(known_as, field).map(|(path, shape)| (format!(".{}{path}", shorten(name, 64)), shape))
+            })
         }),
         _ => None,
     }
@@ -180,6 +225,13 @@ mod tests {
             (key("OPENSSH ").0, 70, key("OPENSSH ").1),
             (key("RSA ").0 + "Proc-Type: 4,ENCRYPTED\n\n", 64, String::new()),
             (String::new(), 64, key("").1),
+            (key("EC ").0.replace('\n', "\nweb-1  | "), 64, key("EC ").1.replace('\n', "\nweb-1  | ")),
+            (key("").0.replace('\n', "\\n\" +\n  \""), 64, String::new()),
+            (r#"headers["Authorization"] = "Bot "#.to_owned(), 24, r#"""#.to_owned()),
+            ("('Authorization', 'Bearer ".to_owned(), 24, "')".to_owned()),
+            (r#"Cookie: sid=""#.to_owned(), 12, r#"""#.to_owned()),
+            ("https://me@corp.example:%3Fa/".to_owned(), 8, "@host".to_owned()),
+            ("?next=token%3Dghp_".to_owned(), 36, String::new()),
         ];
         around
             .into_iter()
@@ -215,10 +267,12 @@ mod tests {
             "Rotate the password, and stop logging the Authorization header and the cookie: it leaks",
             "Authorization: Bearer tokens must expire. Authorization: Bearer YOUR_API_TOKEN",
             r#"curl -H "Authorization: Bearer $TOKEN" -H "Cookie: sid=${SID}" https://example.com:8443/a@b"#,
-            "postgres://user:password@localhost, https://ci:$PASS@host, ssh://git@host:22/x, https://u:<pw>@h",
+            "https://USER:YOUR_PASSWORD@host, docker://node:20@sha256:abcd, https://ci:$PASS@host, ssh://git@host:22/x, https://u:<pw>@h",
             "Tokens start with ghp_ or sk-ant-. The file starts with -----BEGIN PRIVATE KEY----- as usual",
             "task-0123456789abcdef0123456789abcdef01234567 and pip install sk-learn-compatible-estimators-for-all",
-            "authorization: src/middleware/authorization.rs",
+            "authorization: src/middleware/authorization.rs, authorization: tests/test_oauth2_flow.py",
+            "Fix the cookie: SameSite=Lax is missing. Authorization: Basic Authentication is used",
+            "Authorization: only maintainers may merge. authorization = check_permissions(user)",
         ] {
             assert_eq!(redact(text), text);
         }

@@ -62,6 +62,10 @@ impl Engine {
                         .rows
                         .post(state.cursor, &Notification { id, kind, goal: goal.clone(), card, at: record.at, text });
                 }
+                // A restore leaves the files of the goals that it deletes, so that it can be undone.
+                if matches!(record.event, Event::GoalCreated(_)) {
+                    self.files.forget(goal);
+                }
                 if record.event == Event::GoalDeleted {
                     batch.rows.erase_before(goal.as_str(), record.revision);
                     batch.deleted.push(goal.clone());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopx_kernel::{Archive, Restart, Stream};
+use loopx_kernel::{Archive, Legacy, Restart, Stream};
 use loopx_proto::{Env, GoalId, Refusal, Time};
 use tokio::sync::oneshot;
 
@@ -21,7 +21,8 @@ pub(crate) struct Hold {
 pub(crate) struct Held {
     pub(crate) exists: bool,
     pub(crate) revision: u64,
-    pub(crate) last_card: u32,
+    /// For a history that takes its place.
+    pub(crate) legacy: Legacy,
 }
 
 /// What the engine has to read back.
@@ -47,7 +48,7 @@ impl Engine {
         }
         let (state, (release, released)) = (&self.state, oneshot::channel());
         let goals = state.kernel.streams().map(|goal| {
-            (goal.id().clone(), Held { exists: goal.exists(), revision: goal.revision(), last_card: goal.last_card() })
+            (goal.id().clone(), Held { exists: goal.exists(), revision: goal.revision(), legacy: goal.legacy() })
         });
         let (rewritten, release) = (Rewritten::default(), Some(release));
         drop(to.send(Ok(Hold {
@@ -65,9 +66,7 @@ impl Engine {
         self.state.now = self.clock.now();
         self.state.feed.send_to_the_log();
         for goal in goals.into_iter().filter(|_| replaced && recovered.is_ok()) {
-            if self.state.kernel.goal(&goal).is_err() {
-                self.files.forget(&goal);
-            } else if let Some(Err(error)) = env.as_ref().map(|env| self.files.save_env(&goal, env)) {
+            if let Some(Err(error)) = env.as_ref().map(|env| self.files.save_env(&goal, env)) {
                 tracing::warn!(%goal, %error, "cannot keep the goal's environment");
             }
             self.execute(Write::unanswered(Restart { goal }), &Archive::default());

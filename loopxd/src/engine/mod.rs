@@ -213,7 +213,8 @@ impl Engine {
                     return Err(Refusal::new(
                         ErrorCode::NotFound,
                         "this request was made, and its reply was erased by a delete, restore or purge",
-                    ));
+                    )
+                    .hint("Read the state to see what became of it."));
                 }
                 None => {}
             }

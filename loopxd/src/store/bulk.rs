@@ -90,6 +90,10 @@ impl Frozen {
         query.bind(text.to_owned()).try_map(Entry::read).fetch(&mut self.0).map_err(Error::from).boxed()
     }
 
+    pub(crate) async fn damage(&mut self, stream: &str) -> Result<Option<String>> {
+        Ok(sqlx::query_scalar(log::DAMAGE).bind(stream).fetch_optional(&mut self.0).await?)
+    }
+
     pub(crate) async fn facts_are_sound(&mut self, stream: &str) -> Result<bool> {
         facts::are_sound(&mut self.0, stream).await
     }
@@ -163,6 +167,7 @@ impl Bulk {
     pub(crate) async fn forget_copies(&mut self, text: &str, streams: &BTreeSet<String>) -> Result<()> {
         let query =
             "UPDATE requests SET reply = NULL WHERE instr(reply, ?1) OR stream IN (SELECT value FROM json_each(?2));
+                     DELETE FROM requests WHERE instr(key, ?1);
                      DELETE FROM outbox WHERE instr(body, ?1)";
         Ok(sqlx::query(query).bind(text).bind(to_json(streams)).execute(&mut *self.0).await.map(drop)?)
     }

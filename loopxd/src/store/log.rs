@@ -8,14 +8,16 @@ use sqlx::{Row, SqliteConnection, sqlite::SqliteRow};
 
 use super::{Entry, Error, Result, SHARED_STREAM, Store, checksum, to_json};
 
-/// Hops from one name to the next through the index, instead of reading every row.
+/// Hops from one name to the next through the index, instead of reading every row. A snapshot shows a lost log.
 pub(super) const STREAMS: &str = "WITH RECURSIVE streams(name) AS (
          SELECT min(stream) FROM events
          UNION ALL
          SELECT (SELECT min(stream) FROM events WHERE stream > name) FROM streams WHERE name IS NOT NULL
-     ) SELECT name FROM streams WHERE name IS NOT NULL";
+     ) SELECT name FROM streams WHERE name IS NOT NULL 
+     UNION SELECT stream FROM snapshots UNION SELECT stream FROM damage";
 pub(super) const ENTRIES: &str =
     "SELECT stream, revision, format, checksum, record FROM events WHERE stream = ? AND revision > ? ORDER BY revision";
+pub(super) const DAMAGE: &str = "SELECT cause FROM damage WHERE stream = ?";
 pub(super) const SNAPSHOT: &str = "SELECT stream, revision, format, checksum, state FROM snapshots WHERE stream = ?";
 
 /// A stream as far as it could be read.
@@ -74,7 +76,7 @@ impl Store {
                 Some((snapshot, format!("its log ends at revision {last}, before its snapshot")))
             }
             None => {
-                let noted = sqlx::query_scalar("SELECT cause FROM damage WHERE stream = ?").bind(stream);
+                let noted = sqlx::query_scalar(DAMAGE).bind(stream);
                 noted.fetch_optional(&self.readers).await?.map(|cause| (last, cause))
             }
         };

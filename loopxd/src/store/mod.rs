@@ -6,6 +6,7 @@ mod commit;
 mod facts;
 mod log;
 mod outbox;
+mod salvage;
 mod upkeep;
 
 use std::{path::Path, sync::Arc, time::Duration};
@@ -24,6 +25,8 @@ use tokio::sync::{Mutex, Notify};
 
 /// The name of the daemon's own stream. No goal can have it.
 pub(crate) const SHARED_STREAM: &str = "@daemon";
+
+const READERS: u32 = 2;
 
 static MIGRATIONS: Migrator = sqlx::migrate!("../migrations/sqlite");
 
@@ -66,7 +69,8 @@ impl From<serde_json::Error> for Error {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self::new(ErrorCode::StoreUnavailable, format!("the store is unavailable: {error}"))
+        let refusal = Self::new(ErrorCode::StoreUnavailable, format!("the store is unavailable: {error}"));
+        if error.is_corruption() { refusal.hint("Run `loopx doctor --rebuild`.") } else { refusal }
     }
 }
 
@@ -88,32 +92,21 @@ impl Store {
     }
 
     /// A store that does not wait for the disk.
-    #[cfg(test)]
     pub(crate) async fn scratch(path: &Path) -> Result<Self> {
-        Self::connect(
-            SqliteConnectOptions::new().filename(path).create_if_missing(true).synchronous(SqliteSynchronous::Off),
-        )
-        .await
+        drop(crate::private::open(path)?);
+        Self::connect(SqliteConnectOptions::new().filename(path).synchronous(SqliteSynchronous::Off)).await
     }
 
     async fn connect(options: SqliteConnectOptions) -> Result<Self> {
         let options = options.busy_timeout(Duration::from_secs(2)).disable_statement_logging();
-        let mut writer = (options.clone().journal_mode(SqliteJournalMode::Wal))
-            .pragma("journal_size_limit", "16777216")
-            // Plain fsync does not reach the platter on macOS.
-            .pragma("fullfsync", "ON")
-            // A deleted goal must not stay behind in free pages.
-            .pragma("secure_delete", "ON")
-            .statement_cache_capacity(256)
-            .connect()
-            .await?;
+        let mut writer = writer_options(options.clone()).connect().await?;
         MIGRATIONS.run(&mut writer).await.map_err(|error| match error {
             MigrateError::VersionMissing(_) => Error::Newer,
             error => Error::Sql(error.into()),
         })?;
         // The pool's timers are off, so that an idle daemon sleeps.
         let pool = SqlitePoolOptions::new()
-            .max_connections(2)
+            .max_connections(READERS)
             .idle_timeout(None)
             .max_lifetime(None)
             .test_before_acquire(false);
@@ -128,10 +121,12 @@ impl Store {
         Ok(self.writer.lock().await.clear_cached_statements().await?)
     }
 
-    /// Leaves a backup that was opened for writing as one file again.
+    /// Closes it for good, as one file that can be read without writing beside it.
     pub(crate) async fn seal(self) -> Result<()> {
         self.close().await?;
-        Ok(sqlx::query("PRAGMA journal_mode = DELETE").execute(&mut *self.writer.lock().await).await.map(drop)?)
+        let writer = &mut *self.writer.lock().await;
+        sqlx::query("PRAGMA journal_mode = DELETE").execute(&mut *writer).await?;
+        salvage::let_go(writer).await
     }
 
     pub(crate) async fn empty_wal(&self) -> Result<()> {
@@ -144,6 +139,16 @@ impl Store {
     pub(crate) async fn execute(&self, sql: &'static str) {
         sqlx::raw_sql(sql).execute(&mut *self.writer.lock().await).await.unwrap();
     }
+}
+
+fn writer_options(options: SqliteConnectOptions) -> SqliteConnectOptions {
+    (options.journal_mode(SqliteJournalMode::Wal))
+        .pragma("journal_size_limit", "16777216")
+        // Plain fsync does not reach the platter on macOS.
+        .pragma("fullfsync", "ON")
+        // A deleted goal must not stay behind in free pages.
+        .pragma("secure_delete", "ON")
+        .statement_cache_capacity(256)
 }
 
 /// Ties a text to its place, so that a changed, moved or swapped row is noticed.

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::HashMap,
     fs::File,
     io::{self, BufRead, BufReader, BufWriter, Read, Write},
     path::Path,
@@ -9,7 +10,7 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use futures_util::TryStreamExt;
-use loopx_kernel::FORMAT;
+use loopx_kernel::{Event, FORMAT, Record};
 use loopx_proto::{ErrorCode, Export, Exported, Refusal, VERSION};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -20,6 +21,7 @@ use crate::{
     store::{Entry, Store, to_json},
 };
 
+const SQLITE: &[u8] = b"SQLite format";
 const LONGEST_HEADER: u64 = 4 << 10;
 /// The largest record is the baseline of 100,000 protected files.
 const LONGEST_LINE: u64 = 256 << 20;
@@ -68,12 +70,27 @@ pub(crate) async fn export(engine: Handle, store: Store, Export { goal, path }: 
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         return Err(unusable(path, "not a regular file"));
     }
+    let mut start = [0; SQLITE.len()];
+    let is_database = File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == SQLITE;
+    let in_home = path.parent().and_then(|it| it.canonicalize().ok())
+        == store.path().parent().and_then(|it| it.canonicalize().ok());
+    if is_database || in_home {
+        return Err(unusable(path, "an export does not replace a database, or go among the daemon's own files"));
+    }
     let partial = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(failed)?;
     let (mut out, mut log) = (BufWriter::with_capacity(1 << 16, partial.as_file()), store.freeze().await?);
     writeln!(out, "{}", to_json(&Header { loopx_export: FORMAT, version: VERSION.to_owned() })).map_err(failed)?;
-    let (mut events, mut entries) = (0, log.entries(goal.as_ref().map(|goal| goal.as_str())));
+    let (mut events, mut revisions, mut entries) =
+        (0, HashMap::new(), log.entries(goal.as_ref().map(|goal| goal.as_str())));
     while let Some(entry) = entries.try_next().await? {
-        entry.check().map_err(|_| refuse(&entry.stream))?;
+        let leaps = || {
+            entry.decode::<Record<Event>>().is_ok_and(|it| matches!(it.event, Event::GoalDeleted | Event::Restored(_)))
+        };
+        if entry.check().is_err()
+            || revisions.insert(entry.stream.clone(), entry.revision).unwrap_or(0) + 1 != entry.revision && !leaps()
+        {
+            return Err(refuse(&entry.stream));
+        }
         let Entry { stream, revision, checksum, json, .. } = entry;
         let stream = to_json(&stream);
         writeln!(out, r#"{{"stream":{stream},"revision":{revision},"checksum":"{checksum:016x}","record":{json}}}"#)
@@ -110,7 +127,7 @@ impl<'a> Reader<'a> {
             return Err(unusable(path, "the file is empty"));
         }
         let Ok(Header { loopx_export, version }) = serde_json::from_slice(&reader.line) else {
-            let hint = match reader.line.starts_with(b"SQLite format") {
+            let hint = match reader.line.starts_with(SQLITE) {
                 true => "For a backup, use `loopx daemon restore`.",
                 false => "Give a file that `loopx export` wrote, or the directory of a Python LoopX project.",
             };

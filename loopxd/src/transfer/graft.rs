@@ -99,7 +99,7 @@ pub(super) async fn graft(
                 at: hold.now.max(replay.map_or(hold.now, |replay| replay.at)),
                 by: Actor::Owner,
                 event: match replay.and_then(Replay::goal).filter(|goal| goal.exists()) {
-                    Some(_) => Event::Restored { last_card: replaced.last_card },
+                    Some(_) => Event::Restored(Box::new(replaced.legacy.clone())),
                     None => Event::GoalDeleted,
                 },
             };

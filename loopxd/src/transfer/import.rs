@@ -134,6 +134,9 @@ fn redact(goal: &mut python::Converted) -> Result<()> {
 }
 
 fn name_taken(goal: &str) -> Refusal {
-    Refusal::new(ErrorCode::AlreadyExists, format!("there is already a goal {goal}, with another history"))
-        .hint(format!("Nothing was changed. Import the others with -g, or first run `loopx goal delete -g {goal}`."))
+    Refusal::new(
+        ErrorCode::AlreadyExists,
+        format!("there is already a goal {goal}, and the file has changes that it lacks"),
+    )
+    .hint(format!("Nothing was changed. Import the others with -g, or first run `loopx goal delete -g {goal}`."))
 }

@@ -9,11 +9,12 @@ use super::{
     Result, absolute,
     graft::{Sourced, Survey, graft},
     unusable,
+    verify::salvage,
 };
 use crate::{
     backups::Backups,
     engine::Handle,
-    store::{self, Frozen, Store},
+    store::{self, Frozen, SHARED_STREAM, Store},
 };
 
 pub(crate) async fn restore(engine: Handle, store: Store, backups: Backups, params: Restore) -> Result<Restored> {
@@ -27,7 +28,10 @@ pub(crate) async fn restore(engine: Handle, store: Store, backups: Backups, para
             .hint("Nothing was changed. For a file that `loopx export` wrote, use `loopx import`."),
     })?;
     let now = engine.look(|state| Ok(state.now.time)).await?;
-    let survey = Survey::of(source(&mut backup, path, only), now).await?;
+    let surveyed = Survey::of(source(&mut backup, path, only), now).await;
+    let survey = surveyed.map_err(|refusal| {
+        refusal.hint("Nothing was changed. Try another backup, or its sound goals one at a time with -g.")
+    })?;
     let goals = survey.0.values().filter_map(|stream| stream.replay.goal()).filter(|goal| goal.exists());
     let goals: Vec<_> = goals.map(|goal| goal.id().clone()).collect();
     if let Some(goal) = only.filter(|_| goals.is_empty()) {
@@ -36,11 +40,18 @@ pub(crate) async fn restore(engine: Handle, store: Store, backups: Backups, para
     }
     let mut wanted: BTreeSet<_> = survey.0.into_keys().collect();
 
+    if store.file_fault().await?.is_some() {
+        salvage(&engine, &store).await?;
+    }
     let mut hold = engine.hold().await?;
     let previous = backups.write_beside("replaced", hold.now).await?.display().to_string();
     let mut deleted = Vec::new();
     if only.is_none() {
         wanted.extend(store.streams().await?);
+        // What has been spent of the budget across goals stays spent, and a provider's hold stays on.
+        if store.last_revision(SHARED_STREAM).await? > 0 {
+            wanted.remove(SHARED_STREAM);
+        }
         let lost = hold.goals.iter().filter(|(goal, here)| here.exists && !goals.contains(goal));
         deleted.extend(lost.map(|(goal, _)| goal.clone()));
     }

@@ -1,7 +1,7 @@
 //! `verifyStore`: each stream is replayed from its first record, and compared with what is derived from it.
 
 use futures_util::TryStreamExt;
-use loopx_proto::{Remedy, StoreFault, StoreVerified, VerifyStore};
+use loopx_proto::{GoalId, Remedy, StoreFault, StoreVerified, VerifyStore};
 
 use super::{Result, graft::CHUNK, replay::Replay};
 use crate::{
@@ -9,8 +9,22 @@ use crate::{
     store::{self, Frozen, Rows, Store},
 };
 
+const LOST_END: &str = "the end of its log was on a damaged page";
+
 pub(crate) async fn verify(engine: Handle, store: Store, params: VerifyStore) -> Result<StoreVerified> {
-    let (mut log, mut verified) = (store.freeze().await?, StoreVerified { events: 0, faults: Vec::new() });
+    let mut verified = StoreVerified { events: 0, faults: Vec::new() };
+    if let Some(fault) = store.file_fault().await? {
+        let (stream, fault) = ("@file".to_owned(), format!("SQLite finds damage in loopx.db ({fault})"));
+        if !params.rebuild {
+            return Ok(StoreVerified {
+                events: 0,
+                faults: vec![StoreFault { stream, fault, remedy: Remedy::Rebuild }],
+            });
+        }
+        salvage(&engine, &store).await?;
+        verified.faults.push(StoreFault { stream, fault, remedy: Remedy::Rebuilt });
+    }
+    let mut log = store.freeze().await?;
     let mut findings = Vec::new();
     for stream in log.streams().await? {
         let (revision, finding) = examine(&mut log, &stream, &mut verified.events).await?;
@@ -76,6 +90,9 @@ async fn examine(log: &mut Frozen, stream: &str, events: &mut u64) -> Result<(u6
     if snapshot.is_some_and(|snapshot| snapshot.check().is_ok() && snapshot.revision > replay.revision()) {
         return damaged(format!("its log ends at revision {}, before its snapshot", replay.revision()));
     }
+    if log.damage(stream).await?.is_some_and(|cause| cause == LOST_END) {
+        return damaged(LOST_END.to_owned());
+    }
     let differs = match (snapshot_agrees, log.archive_sum(stream).await? == archive) {
         (true, true) if log.facts_are_sound(stream).await? => return Ok((first, None)),
         (false, _) => "its snapshot",
@@ -83,6 +100,34 @@ async fn examine(log: &mut Frozen, stream: &str, events: &mut u64) -> Result<(u6
         _ => "its archive of closed work",
     };
     Ok((first, Some((Remedy::Rebuild, format!("{differs} differs from its log")))))
+}
+
+/// Moves the store into a new file. The old one is kept, since a tool may get more out of it.
+pub(super) async fn salvage(engine: &Handle, store: &Store) -> Result<()> {
+    let (mut hold, path) = (engine.hold().await?, store.path());
+    let directory = tempfile::tempdir_in(path.parent().unwrap_or(&path)).map_err(store::Error::from)?;
+    let sound = Store::scratch(&directory.path().join("loopx.db")).await?;
+    sound.take_readable(&path, hold.cursor).await?;
+    let mut log = sound.freeze().await?;
+    for stream in log.streams().await? {
+        match examine(&mut log, &stream, &mut 0).await?.1 {
+            Some((Remedy::Restore, fault)) if stream.parse::<GoalId>().is_ok() => {
+                sound.set_damage(&stream, Some(&fault)).await?;
+            }
+            Some((Remedy::Restore, _)) | None => {}
+            Some(_) => rebuild(&sound, &stream).await?,
+        }
+    }
+    log.close().await?;
+    // Where the end of a log is lost, only memory knows that there was more.
+    for (goal, held) in hold.goals.iter().filter(|(_, held)| held.exists) {
+        if sound.last_revision(goal.as_str()).await? < held.revision {
+            sound.set_damage(goal.as_str(), Some(LOST_END)).await?;
+        }
+    }
+    hold.rewritten.goals = hold.goals.keys().cloned().collect();
+    let aside = path.with_extension(format!("db.damaged-{}", hold.now.timestamp().strftime("%Y%m%dT%H%M%SZ")));
+    Ok(store.replace_file(sound, &aside).await?)
 }
 
 async fn rebuild(store: &Store, stream: &str) -> store::Result<()> {
@@ -100,5 +145,6 @@ async fn rebuild(store: &Store, stream: &str) -> store::Result<()> {
         bulk.write(rows).await?;
         replay.save(bulk).await
     });
-    rebuilt.await
+    rebuilt.await?;
+    log.close().await
 }

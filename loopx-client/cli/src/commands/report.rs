@@ -55,7 +55,12 @@ fn needs_you(goal: &GoalView) -> Vec<String> {
     let name = &goal.goal;
     let questions = goal.needs_owner.iter().map(|card| {
         let answer = if card.class == CardClass::UserGate { "gate approve" } else { "todo close" };
-        (format!("{}: {}", card.id, text(&card.text, 300)), format!("{answer} {}", card.id))
+        let options =
+            (!card.gate.options.is_empty()).then(|| format!(" Options: {}.", text(card.gate.options.join(" / "), 300)));
+        (
+            format!("{}: {}{}", card.id, text(&card.text, 300), options.unwrap_or_default()),
+            format!("{answer} {}{}", card.id, if card.gate.options.is_empty() { "" } else { " --choice OPTION" }),
+        )
     });
     let more = goal.questions - goal.needs_owner.len() as u64;
     let proposals = goal.proposals.iter().map(|proposal| {
@@ -77,7 +82,11 @@ fn needs_you(goal: &GoalView) -> Vec<String> {
 
 fn section(out: &mut String, GoalReport { goal, done, spent, waiting }: &GoalReport) -> std::fmt::Result {
     writeln!(out, "\n## {} ({})\n\nObjective: {}", text(&goal.goal, 64), goal.status, text(&goal.objective, 200))?;
-    write!(out, "\n**Spent:** {}", render::spent(&spent.all))?;
+    write!(
+        out,
+        "\n**Spent:** {}",
+        if spent.all == Default::default() { "nothing".to_owned() } else { render::spent(&spent.all) }
+    )?;
     if spent.fruitless.turns > 0 {
         let fruitless = &spent.fruitless;
         write!(out, "; {} and {} were fruitless", count(fruitless.turns, "turn"), count(fruitless.tokens, "token"))?;

@@ -72,11 +72,11 @@ pub(crate) struct ImportArgs {
 
 impl ImportArgs {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
-        let (mut path, mut _spool) = (self.path, None);
+        let (mut path, mut spooled) = (self.path, None);
         if path == Path::new("-") || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
             let mut input: Box<dyn io::Read> =
                 if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(&path)?) };
-            path = _spool.insert(spool(cx).await?).path().join("stdin");
+            path = spooled.insert(spool(cx).await?).path().join("stdin");
             io::copy(&mut input, &mut File::create(&path)?).context("cannot read the input")?;
         }
         let import = Import {
@@ -86,7 +86,13 @@ impl ImportArgs {
             dry_run: self.dry_run,
             env: cx.environment(),
         };
-        cx.show(&import, |imported| describe(imported, self.dry_run)).await
+        let shown = cx.show(&import, |imported| describe(imported, self.dry_run)).await;
+        shown.map_err(|mut error| {
+            if let Some(loopx_client::Error::Refused(refusal)) = error.downcast_mut().filter(|_| spooled.is_some()) {
+                refusal.message = refusal.message.replace(&import.path, "the input");
+            }
+            error
+        })
     }
 }
 
@@ -154,6 +160,7 @@ impl BackupCommand {
                     let undo = render::command(std::slice::from_ref(&done.previous));
                     (Sheet::default().row("restored", render::joined(&done.goals)))
                         .row("deleted", render::joined(&done.deleted))
+                        .row("kept", "each goal's pause and what it has spent; agents that are not paused go on now")
                         .row("to undo", format!("loopx daemon restore {undo}{only}"))
                         .text()
                 })

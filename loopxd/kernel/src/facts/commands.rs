@@ -98,9 +98,7 @@ impl FactTx<'_> {
         let brings_values = matches!(statement.how, FactAct::Observed | FactAct::Corrected);
         if brings_values {
             check_fields(schema, &statement.fields)?;
-            let known =
-                old.into_iter().flat_map(FactState::live).map(|(name, field)| (name.clone(), field.value.clone()));
-            schema.validate(known.chain(statement.fields.clone()).collect(), old.is_none())?;
+            schema.validate(old, statement.fields.clone())?;
         }
         if matches!(statement.how, FactAct::Corrected | FactAct::Retracted) && self.by != Actor::Owner {
             let named =
@@ -121,7 +119,8 @@ impl FactTx<'_> {
         let record = Record { revision, at: self.now, by: self.by, event: FactEvent::Stated(Box::new(statement)) };
         new.apply(&record);
         if brings_values && has_union {
-            schema.validate(new.live().map(|(name, field)| (name.clone(), field.value.clone())).collect(), false)?;
+            let merged = new.live().filter(|(name, _)| names.contains(name));
+            schema.validate(Some(&new), merged.map(|(name, field)| (name.clone(), field.value.clone())).collect())?;
         }
         let size = validate::json_size(&new);
         if brings_values && size > limits::FACT && size > old.map_or(0, validate::json_size) {
@@ -153,6 +152,11 @@ fn check_fields(schema: &Schema, fields: &Fields) -> Result<()> {
     schema.check_names(fields)
 }
 
+fn no_field(name: &str) -> Refusal {
+    Refusal::new(ErrorCode::NotFound, format!("fields: the record has no `{}`", shorten(name, 64)))
+        .hint("`loopx fact get` shows its fields.")
+}
+
 /// The present values of the named fields, or of all.
 fn present(fact: &FactState, names: &[String]) -> Result<Fields> {
     if fact.live().next().is_none() {
@@ -160,8 +164,7 @@ fn present(fact: &FactState, names: &[String]) -> Result<Fields> {
             .hint("A correction brings it back."));
     }
     if let Some(name) = names.iter().find(|name| fact.field(name).is_none()) {
-        return Err(Refusal::new(ErrorCode::NotFound, format!("fields: the record has no `{}`", shorten(name, 64)))
-            .hint("`loopx fact get` shows its fields."));
+        return Err(no_field(name));
     }
     let named = fact.live().filter(|(name, _)| names.is_empty() || names.contains(name));
     Ok(named.map(|(name, field)| (name.clone(), field.value.clone())).collect())
@@ -228,8 +231,11 @@ impl FactCommand for RetractFact {
     fn run(self, tx: &mut FactTx<'_>) -> Result<FactWritten> {
         let speaker = tx.speaker(&self.kind, self.agent, self.turn)?;
         let fact = tx.existing(&self.kind, &self.key)?;
-        let fields: Fields = present(fact, &self.fields)?.into_keys().map(|name| (name, Value::Null)).collect();
-        let (whole, reason) = (fields.len() == fact.live().count(), Some(self.reason));
+        // Retracting again settles the conflicts that have come since.
+        let is_named = |name: &&String| self.fields.is_empty() || self.fields.contains(name);
+        let fields: Fields = fact.fields.keys().filter(is_named).map(|name| (name.clone(), Value::Null)).collect();
+        self.fields.iter().find(|name| !fields.contains_key(*name)).map_or(Ok(()), |name| Err(no_field(name)))?;
+        let (whole, reason) = (fact.live().all(|(name, _)| fields.contains_key(name)), Some(self.reason));
         tx.state(Statement {
             speaker,
             whole,
@@ -255,6 +261,17 @@ impl FactCommand for MergeFacts {
         for fact in [from, into] {
             present(fact, &[])?;
             tx.may_regroup(fact)?;
+        }
+        for (one, other) in [(from, into), (into, from)] {
+            if let Some((name, _)) =
+                one.live().find(|(name, _)| other.fields.contains_key(*name) && other.field(name).is_none())
+            {
+                return Err(Refusal::invalid(format!(
+                    "`{name}` is retracted in {:?}, which would take it from {:?} too",
+                    other.group.key, one.group.key
+                ))
+                .hint("First correct it there, or retract it in both."));
+            }
         }
         let joint = (from.group.key.clone(), into.group.key.clone());
         let aliases = [&into.group.aliases[..], std::slice::from_ref(&joint), &from.group.aliases].concat();
@@ -291,7 +308,7 @@ impl FactCommand for UnmergeFact {
 impl FactCommand for DefineFactType {
     fn run(self, tx: &mut FactTx<'_>) -> Result<FactWritten> {
         let (old, new) = (tx.libraries.schema(tx.home, &self.kind).ok(), Schema::new(self.schema));
-        new.check(old)?;
+        new.check(old.filter(|_| tx.by != Actor::Owner))?;
         if old == Some(&new) {
             return Ok(FactWritten { revision: tx.libraries.types(tx.home).revision, conflicts: Vec::new() });
         }

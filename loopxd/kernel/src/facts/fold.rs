@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use loopx_proto::{Actor, Conflict, FactAct, FactField, FactType, MergePolicy, Provenance};
 use serde_json::Value;
 
-use super::{FactEvent, FactName, Group, schema::RULE};
+use super::{FactEvent, FactName, Group, schema::RULE, view::is_owners};
 use crate::Record;
 
 const CONFLICTS_KEPT: usize = 10;
@@ -20,13 +20,23 @@ pub struct FactState {
     pub(super) fields: BTreeMap<String, FactField>,
     /// While the whole record is retracted.
     pub(super) retraction: Option<Provenance>,
+    /// The key under which that was written. In a merged record it does not speak for the others' past.
+    retracted_as: Option<FactName>,
     /// Its `text` has changed since `sources` were last given for it.
     pub(super) reworded: bool,
 }
 
 impl FactState {
     pub fn new(kind: FactType, group: Group) -> Self {
-        Self { kind, group, revision: 0, fields: BTreeMap::new(), retraction: None, reworded: false }
+        Self {
+            kind,
+            group,
+            revision: 0,
+            fields: BTreeMap::new(),
+            retraction: None,
+            retracted_as: None,
+            reworded: false,
+        }
     }
 
     /// The state before the first statement about a key.
@@ -53,7 +63,9 @@ impl FactState {
         if is_correction(&new) && self.retraction.as_ref().is_none_or(|old| may_replace(&new, old)) {
             match statement.how {
                 FactAct::Corrected => self.retraction = None,
-                _ if statement.whole => self.retraction = Some(new.clone()),
+                _ if statement.whole => {
+                    (self.retraction, self.retracted_as) = (Some(new.clone()), Some(statement.name()))
+                }
                 _ => {}
             }
         }
@@ -62,12 +74,23 @@ impl FactState {
             let policy = statement.merge.get(name).copied().unwrap_or_default();
             let fresh = |value, provenance| FactField { value, provenance, conflicts: Vec::new() };
             // A retracted record takes no new field either.
-            if let Some(retraction) = self.retraction.as_ref().filter(|_| !self.fields.contains_key(name)) {
+            if let Some(retraction) = self
+                .retraction
+                .as_ref()
+                .filter(|_| !self.fields.contains_key(name) && self.retracted_as == Some(statement.name()))
+            {
                 self.fields.insert(name.clone(), fresh(Value::Null, retraction.clone()));
             }
             match self.fields.get_mut(name) {
                 Some(field) if is_correction(&new) && may_replace(&new, &field.provenance) => {
-                    *field = fresh(value.clone(), new.clone());
+                    // The owner is shown what an agent has overruled.
+                    let overruled = (new.written.by != Actor::Owner && is_owners(field) && field.value != *value)
+                        .then(|| Conflict { value: field.value.clone(), provenance: field.provenance.clone() });
+                    let earlier = field.conflicts.drain(..).filter(|it| {
+                        new.written.by != Actor::Owner && it.provenance.written.by == Actor::Owner && it.value != *value
+                    });
+                    let conflicts = earlier.chain(overruled).take(CONFLICTS_KEPT).collect();
+                    *field = FactField { conflicts, ..fresh(value.clone(), new.clone()) };
                 }
                 Some(field) => observe(field, policy, value, &new),
                 None if policy == MergePolicy::Union && !is_correction(&new) => {
@@ -132,7 +155,7 @@ fn observe(field: &mut FactField, policy: MergePolicy, value: &Value, new: &Prov
         _ if agrees => {
             // Evidence for some items of a list is none for the rest.
             let vouches = new.verified && (policy != MergePolicy::Union || unseen(value, &field.value).is_empty());
-            if new.how == FactAct::Observed && !settled && !outranked && policy != MergePolicy::Union {
+            if new.how == FactAct::Observed && !settled && trust(new) >= trust(old) && policy != MergePolicy::Union {
                 field.provenance = new.clone();
             } else if vouches && (!old.verified || new.written.by == Actor::Owner) {
                 (field.provenance.verified, field.provenance.verification) =

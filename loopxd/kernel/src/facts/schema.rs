@@ -5,10 +5,11 @@ use std::{
     sync::{Arc, LazyLock, OnceLock},
 };
 
-use jsonschema::{PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use loopx_proto::{FactType, Fields, MergePolicy, Refusal, decode, limits};
 use serde_json::Value;
 
+use super::FactState;
 use crate::{Result, text::shorten, validate};
 
 pub(super) const FAILURE: &str = "failure";
@@ -23,14 +24,24 @@ const MERGE: &str = "x-merge";
 /// What may change when a type is defined again, without changing what it accepts.
 const REMARKS: [&str; 4] = ["title", "description", "examples", "$comment"];
 /// With each `$ref` written out. Validation runs in the engine, so its cost must have a bound.
-const MOST_NODES: usize = 20_000;
+const MOST_NODES: usize = 2_000;
+/// Those, times the parts of a value.
+const MOST_STEPS: usize = 1_000_000;
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 #[serde(transparent)]
 pub(super) struct Schema {
     pub(super) json: Value,
     #[serde(skip)]
-    compiled: OnceLock<std::result::Result<Arc<Validator>, String>>,
+    compiled: OnceLock<Result<Arc<Compiled>>>,
+}
+
+#[derive(Debug)]
+struct Compiled {
+    whole: Validator,
+    /// Without `required`, which holds only for a new record: a field may have been retracted since.
+    partial: Validator,
+    parts: usize,
 }
 
 impl PartialEq for Schema {
@@ -44,29 +55,35 @@ impl Schema {
         Self { json, compiled: OnceLock::new() }
     }
 
-    fn validator(&self) -> Result<&Validator> {
+    fn compiled(&self) -> Result<&Compiled> {
         let compile = || {
-            // The regex crate's engine never backtracks.
-            let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-            let validator = options.should_validate_formats(true).build(&self.json);
-            validator.map(Arc::new).map_err(|error| described("schema", &error))
+            let build = |schema: &Value| {
+                // The regex crate's engine never backtracks.
+                let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
+                options
+                    .should_validate_formats(true)
+                    .build(schema)
+                    .map_err(|error| Refusal::invalid(described("schema", &error)))
+            };
+            let (parts, mut partial) = (self.parts_written_out()?, self.json.clone());
+            partial.as_object_mut().map(|keywords| keywords.remove("required"));
+            Ok(Arc::new(Compiled { whole: build(&self.json)?, partial: build(&partial)?, parts }))
         };
-        self.compiled.get_or_init(compile).as_deref().map_err(Refusal::invalid)
+        self.compiled.get_or_init(compile).as_deref().map_err(Refusal::clone)
     }
 
     pub(super) fn policy(&self, field: &str) -> MergePolicy {
         decode(&self.json["properties"][field][MERGE]).unwrap_or_default()
     }
 
-    /// Whether it may be defined, in the place of `old` if the type exists.
+    /// Whether it may be defined, and only adds to `old`.
     pub(super) fn check(&self, old: Option<&Self>) -> Result<()> {
         validate::within("schema", validate::json_size(&self.json), limits::SCHEMA, "bytes")?;
         if !self.json.is_object() || self.json.get("type").is_some_and(|kind| kind != "object") {
             return Err(Refusal::invalid("schema: expected the schema of an object")
                 .hint(r#"For instance: {"type": "object", "properties": {"port": {"type": "integer"}}}"#));
         }
-        self.check_references()?;
-        self.validator()?;
+        self.compiled()?;
         for (name, property) in self.json["properties"].as_object().into_iter().flatten() {
             let about = |refusal| validate::about(&format!("schema.properties.{}.{MERGE}", shorten(name, 64)), refusal);
             let policy: Option<MergePolicy> = decode(&property[MERGE]).map_err(about)?;
@@ -75,18 +92,19 @@ impl Schema {
             }
         }
         match old.and_then(|old| self.first_change(old)) {
-            Some(path) => {
-                Err(Refusal::invalid(format!("schema.{}: a type can only gain optional fields", shorten(&path, 200)))
-                    .hint("Repeat its schema as `loopx fact types` shows it, with the new properties added."))
-            }
+            Some(path) => Err(Refusal::invalid(format!(
+                "schema.{}: an agent can only let a type gain optional fields",
+                shorten(&path, 200)
+            ))
+            .hint("Repeat its schema as `loopx fact types` shows it, with the new properties added.")),
             None => Ok(()),
         }
     }
 
-    fn check_references(&self) -> Result<()> {
+    fn parts_written_out(&self) -> Result<usize> {
         let mut pending = vec![&self.json];
-        for _ in 0..MOST_NODES {
-            let Some(node) = pending.pop() else { return Ok(()) };
+        for parts in 0..MOST_NODES {
+            let Some(node) = pending.pop() else { return Ok(parts) };
             pending.extend(node.as_array().into_iter().flatten());
             for (keyword, value) in node.as_object().into_iter().flatten() {
                 let rebases = keyword == "$id" && !std::ptr::eq(node, &self.json);
@@ -142,19 +160,37 @@ impl Schema {
         }
     }
 
-    /// `required` holds only for a new record, since a later write names just the fields that it is about.
-    pub(super) fn validate(&self, values: Fields, is_new: bool) -> Result<()> {
-        let values = Value::Object(values.into_iter().collect());
-        let is_missing_field = |error: &ValidationError<'_>| {
-            matches!(error.kind(), ValidationErrorKind::Required { .. }) && error.instance_path().as_str().is_empty()
+    /// Checks what a write gives, together with the rest of the record if there is one.
+    pub(super) fn validate(&self, old: Option<&FactState>, given: Fields) -> Result<()> {
+        let known = old.into_iter().flat_map(FactState::live).map(|(name, field)| (name.clone(), field.value.clone()));
+        let (whole, compiled) = (Value::Object(known.chain(given.clone()).collect()), self.compiled()?);
+        let is_new = old.is_none();
+        validate::within(
+            "checking these fields against their schema",
+            parts(&whole) * compiled.parts,
+            MOST_STEPS,
+            "steps",
+        )?;
+        let refuse = |error: ValidationError<'_>| {
+            Refusal::invalid(described("fields", &error)).hint("`loopx fact types` shows the schema.")
         };
-        match self.validator()?.iter_errors(&values).find(|error| is_new || !is_missing_field(error)) {
-            Some(error) => {
-                Err(Refusal::invalid(described("fields", &error)).hint("`loopx fact types` shows the schema."))
+        let Err(error) = if is_new { &compiled.whole } else { &compiled.partial }.validate(&whole) else {
+            return Ok(());
+        };
+        // A field that is older than its declaration must not hold up writes to the others.
+        match error.instance_path().as_str().split('/').nth(1).map(|name| name.replace("~1", "/").replace("~0", "~")) {
+            Some(name) if !given.contains_key(&name) => {
+                compiled.partial.validate(&Value::Object(given.into_iter().collect())).map_err(refuse)
             }
-            None => Ok(()),
+            _ => Err(refuse(error)),
         }
     }
+}
+
+fn parts(value: &Value) -> usize {
+    let items =
+        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|fields| fields.values()));
+    1 + items.map(parts).sum::<usize>()
 }
 
 /// With its path, and without the value.

@@ -91,7 +91,9 @@ impl Tx<'_> {
         for Lesson { kind, key, text, sources, evidence } in lessons {
             let said = match kind {
                 LessonType::Note => json!({"text": text}),
-                LessonType::Rule => json!({"text": text, "sources": sources}),
+                LessonType::Rule => {
+                    json!({"text": text, "sources": Some(sources).filter(|sources| !sources.is_empty())})
+                }
                 LessonType::Failure => json!({"cause": text}),
             };
             // An envelope names a failure as `failure/KEY`, and a model may hand that back whole.

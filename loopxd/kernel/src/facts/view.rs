@@ -13,7 +13,7 @@ use crate::{Record, text::shorten};
 
 const TEXT_RECALLED: usize = 300;
 
-fn is_owners(field: &FactField) -> bool {
+pub(super) fn is_owners(field: &FactField) -> bool {
     let provenance = &field.provenance;
     provenance.written.by == Actor::Owner || provenance.verification.as_ref().is_some_and(|it| it.by == Actor::Owner)
 }
@@ -43,7 +43,10 @@ impl FactState {
             _ => self.live().filter(|(name, _)| *name != "tags").map(|(_, field)| field).collect(),
         };
         let all = |test: fn(&FactField) -> bool| !claims.is_empty() && claims.iter().all(|field| test(field));
-        let is_solid = |source: &Self| matches!(source.footing(&BTreeMap::new()), Footing::Owner | Footing::Verified);
+        let is_solid = |source: &Self| {
+            ![PREFERENCE, RATING].contains(&source.kind.as_str())
+                && matches!(source.footing(&BTreeMap::new()), Footing::Owner | Footing::Verified)
+        };
         match self.kind.as_str() {
             _ if self.live().next().is_none() => Footing::Retracted,
             _ if all(is_owners) => Footing::Owner,
@@ -73,7 +76,17 @@ impl FactState {
 
     /// What an envelope would say of it, if it has anything to teach.
     fn gist(&self) -> Option<String> {
-        let about = |field| self.text(field).map(|task| format!(" (on: {})", shorten(task, 100))).unwrap_or_default();
+        // What an agent adds to the owner's words must not pass for theirs.
+        let by_owner = ["text", "cause"].iter().filter_map(|name| self.field(name)).any(is_owners);
+        let is_foreign = |name| {
+            by_owner && self.field(name).is_some_and(|it| it.provenance.written.by == Actor::Agent && !is_owners(it))
+        };
+        let about = |field| {
+            self.text(field)
+                .filter(|_| !is_foreign(field))
+                .map(|task| format!(" (on: {})", shorten(task, 100)))
+                .unwrap_or_default()
+        };
         match self.kind.as_str() {
             RULE => Some(format!("{}{}", self.text("text")?, about("when"))),
             FAILURE => Some(format!("{}{}", self.text("cause")?, about("task"))),

@@ -33,7 +33,10 @@ fn is_optional_mark(c: char) -> bool {
 
 /// In their order. An unspaced run gives each pair of characters, and with `singles` each character too.
 pub(super) fn words(text: &str, singles: bool) -> Vec<String> {
-    let text: Vec<char> = folded(text).nfd().filter(|&c| !is_optional_mark(c)).nfc().collect();
+    let text: Vec<char> = match folded(text) {
+        text if text.is_ascii() => text.chars().collect(),
+        text => text.nfd().filter(|&c| !is_optional_mark(c)).nfc().collect(),
+    };
     let class = |c: char| (c.is_alphanumeric() || is_combining_mark(c)).then(|| is_unspaced(c));
     let mut words = Vec::new();
     for run in text.chunk_by(|&one, &next| class(one) == class(next)) {

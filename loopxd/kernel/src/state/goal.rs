@@ -109,6 +109,14 @@ pub(crate) struct Marks {
     pub(crate) last_turn: u64,
 }
 
+/// What outlasts a history that a restore replaces: no card id recurs, and no brake is lifted.
+#[apply(crate::stored!)]
+pub struct Legacy {
+    pub(crate) last_card: u32,
+    pub(crate) paused_by: Option<Actor>,
+    pub(crate) ledger: Ledger,
+}
+
 /// What the owner has been told, so that they hear it once.
 #[apply(crate::stored!)]
 #[derive(Default)]
@@ -256,8 +264,8 @@ impl Goal {
         self.origin.as_deref()
     }
 
-    pub fn last_card(&self) -> u32 {
-        self.last_card
+    pub fn legacy(&self) -> Legacy {
+        Legacy { last_card: self.last_card, paused_by: self.paused_by, ledger: self.ledger.clone() }
     }
 
     /// The first few distinct commands that the daemon may run for it without asking.

@@ -16,7 +16,7 @@ pub use card::ClosedCard;
 pub(crate) use card::{Card, Check, Closing, Cover, Gate, Monitor, Note, Past, Pulse, Recurring, Spec, Terms, Trust};
 pub(crate) use effect::{Checked, Course, Followed, Provider};
 pub(crate) use goal::{Charter, Life};
-pub use goal::{Goal, Manifest, Project};
+pub use goal::{Goal, Legacy, Manifest, Project};
 pub(crate) use index::{Audience, Shelf};
 pub(crate) use ledger::{Limits, Spend};
 pub(crate) use queue::scopes_overlap;

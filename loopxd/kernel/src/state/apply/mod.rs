@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use loopx_proto::{Actor, AgentId, NoticeKind, Observation, Time};
 
-use super::{Card, Charter, Digest, Goal, Life, Retired, Spec, Spend, Stream, agent::Streaks};
+use super::{Card, Charter, Digest, Goal, Legacy, Life, Retired, Shelf, Spec, Spend, Stream, agent::Streaks};
 use crate::{Event, Record};
 
 impl Stream for Goal {
@@ -73,10 +73,7 @@ impl Goal {
                 self.origin = Some(origin.clone());
                 slots.iter().for_each(|&(then, slots)| self.charge(then.min(at), Spend::slots(slots)));
             }
-            Event::Restored { last_card } => {
-                self.lost_cards.extend((*last_card > self.last_card).then_some((self.last_card + 1, *last_card)));
-                self.last_card = self.last_card.max(*last_card);
-            }
+            Event::Restored(legacy) => self.inherit(legacy),
             Event::Paused { agent: None } => self.paused_by = Some(by),
             Event::Paused { agent: Some(agent) } => self.agents.get_mut(agent)?.paused = true,
             Event::Resumed { agent } => {
@@ -214,6 +211,23 @@ impl Goal {
             },
         }
         None
+    }
+
+    fn inherit(&mut self, Legacy { last_card, paused_by, ledger }: &Legacy) {
+        self.lost_cards.extend((*last_card > self.last_card).then_some((self.last_card + 1, *last_card)));
+        self.last_card = self.last_card.max(*last_card);
+        self.paused_by = paused_by.or(self.paused_by);
+        if ledger.total().minus(self.ledger.total()) != Spend::default() {
+            self.ledger = ledger.clone();
+        }
+        // Any of these may have happened in the history that is gone.
+        for id in self.shelf(Shelf::Outward).clone() {
+            self.edit(id, |card| {
+                if !card.is_applied() && card.effect().is_some_and(|effect| effect.class.needs_approval()) {
+                    card.course_mut().attempted = true;
+                }
+            });
+        }
     }
 
     fn amend(&mut self, charter: &Charter) {
