@@ -154,7 +154,8 @@ pub(super) async fn inspect(
             return Ok(Finding::Strayed(FailureKind::CheckFailed, unresolved));
         }
     }
-    Ok(Finding::Passed((!changed.is_empty()).then_some(head)))
+    // A merge has to reach the branch even if it changes no file.
+    Ok(Finding::Passed((!changed.is_empty() || merges.is_some()).then_some(head)))
 }
 
 /// Unfinished work may come from a turn that gave no receipt, and so has never been inspected.
