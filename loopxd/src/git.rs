@@ -9,7 +9,7 @@ use tokio::{io::AsyncWriteExt, process::Command};
 pub(crate) type Result<T> = std::result::Result<T, String>;
 
 /// The daemon is not sandboxed, so git is to run nothing that an agent may have written, nor wait for a passphrase.
-const SETTINGS: [&str; 5] = [
+pub(crate) const SETTINGS: [&str; 5] = [
     "core.fsmonitor=false",
     "commit.gpgSign=false",
     "maintenance.auto=false",

@@ -72,12 +72,12 @@ impl Runner {
         }
     }
 
-    fn spec(&self, argv: Argv, directory: String, env: Option<Env>) -> Spec {
+    pub(crate) fn spec(&self, argv: Argv, directory: String, env: Option<Env>) -> Spec {
         Spec { argv, directory, env, variables: self.variables.clone(), ..Spec::default() }
     }
 
     /// A command of a goal, in that goal's environment.
-    fn spec_for(&self, goal: &GoalId, argv: Argv, directory: String) -> Result<Spec, String> {
+    pub(crate) fn spec_for(&self, goal: &GoalId, argv: Argv, directory: String) -> Result<Spec, String> {
         let mut spec = self.spec(argv, directory, self.files.env(goal)?);
         spec.variables.insert("LOOPX_GOAL".to_owned(), goal.to_string());
         Ok(spec)
