@@ -138,7 +138,7 @@ impl Goal {
             self.brief(dependent, note.as_ref(), observation.as_ref());
             self.restand([dependent]);
         }
-        self.release_effect(&card, closing);
+        self.release_effect(&card, closing, by);
         if let Some(heir) = closing.superseded_by {
             self.bequeath(&mut card, heir);
         }

@@ -1,7 +1,7 @@
 //! The fold for effects and cases.
 
 use loopx_packs::Step;
-use loopx_proto::{CardId, CardStatus, EffectReport, Failure, FailureKind, GateDecision, Time};
+use loopx_proto::{Actor, CardId, CardStatus, EffectReport, Failure, FailureKind, GateDecision, Time};
 
 use crate::state::{Card, Closing, Followed, Goal, Shelf};
 
@@ -42,14 +42,16 @@ impl Goal {
     }
 
     /// What a card's end means to its effect's key and to its case.
-    pub(super) fn release_effect(&mut self, card: &Card, closing: &Closing) {
+    pub(super) fn release_effect(&mut self, card: &Card, closing: &Closing, by: Actor) {
         let never_happened = closing.status == CardStatus::Cancelled && !card.is_attempted() && !card.is_applied();
         if let Some(effect) = card.effect().filter(|_| never_happened) {
             self.effect_keys.remove(&effect.idempotency_key);
         }
         let Some((case, past)) = card.past.as_ref().and_then(|past| Some((past.step_of?, past))) else { return };
         let rejection = past.notes.last().map(|it| &it.note).filter(|note| note.decision == Some(GateDecision::Reject));
+        let withdrawn = closing.status == CardStatus::Cancelled && by == Actor::Daemon;
         self.edit_case(case, |case| {
+            case.steps.retain(|_, step| !withdrawn || step.card != card.id);
             for step in case.steps.values_mut().filter(|step| step.card == card.id) {
                 match closing.superseded_by {
                     Some(heir) => step.card = heir,
