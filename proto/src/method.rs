@@ -126,6 +126,7 @@ methods! {
     Write "checkProvider" CheckProvider -> ProviderView, "Asks a provider whether it is ready. Owner only.";
     Write "removeProvider" RemoveProvider -> Written, "Removes a provider. Owner only.";
 
+    Once "previewIssueFix" PreviewIssueFix -> IssueFixPlan, "Says where a fix for a GitHub issue would go, and changes nothing. Owner only.";
     Write "startIssueFix" StartIssueFix -> IssueFixStarted, "Has a goal take a GitHub issue to a merged pull request. Owner only.";
 
     Write "addContent" AddContent -> ContentAdded, "Adds the todo that drafts a post on a page, or previews it.";

@@ -8,6 +8,7 @@ mod facts;
 mod hosts;
 #[path = "../support/mcp.rs"]
 mod mcp;
+mod pulls;
 mod states;
 #[path = "../support/mod.rs"]
 mod support;
@@ -32,7 +33,7 @@ use table::{Table, in_turns, time};
 /// A part's name, and what it adds to the table.
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 8] = [
+const PARTS: [Part; 9] = [
     ("small", small),
     ("large", large),
     ("facts", facts::at_a_million),
@@ -40,6 +41,7 @@ const PARTS: [Part; 8] = [
     ("wake", clock::wake),
     ("time", clock::due_times),
     ("idle", clock::idle),
+    ("pulls", pulls::watched),
     ("handover", hosts::handover),
 ];
 

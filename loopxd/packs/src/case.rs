@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopx_proto::{CardId, CardStatus, CloseAs, EffectRequest, NewTodo, Pack};
+use loopx_proto::{CardId, CardStatus, CloseAs, NewTodo, Pack};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -47,25 +47,12 @@ pub struct Reduction {
 pub enum Proposal {
     /// Ignored if the case has had a step with this key. `merges` is a commit that the todo is to merge: in a
     /// worktree of the daemon's the merge is started for the agent, and `done` needs it finished.
-    Add {
-        key: String,
-        todo: Box<NewTodo>,
-        merges: Option<String>,
-    },
-    /// Gives an open step's effect other content, unless it has been attempted.
-    Amend {
-        key: String,
-        effect: EffectRequest,
-    },
-    Cancel {
-        key: String,
-        reason: String,
-    },
-    /// Closes the monitor, and cancels the steps that are open.
-    End {
-        status: CloseAs,
-        reason: String,
-    },
+    Add { key: String, todo: Box<NewTodo>, merges: Option<String> },
+    /// Withdraws an open step, unless its effect is being carried out. The case forgets it, so a step that the pack
+    /// finds cancelled was cancelled by someone else.
+    Withdraw { key: String, reason: String },
+    /// Closes the monitor, and cancels the steps that are open. A case that is given up leaves the owner a blocker.
+    End { status: CloseAs, reason: String },
 }
 
 impl Case {

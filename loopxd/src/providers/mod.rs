@@ -1,6 +1,6 @@
 //! The providers that are built in. Each answers the same calls as an outside command does.
 
-mod github;
+pub(crate) mod github;
 
 use loopx_proto::{Dur, Key, ProviderCall};
 use serde_json::Value;

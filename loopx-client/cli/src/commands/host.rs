@@ -57,6 +57,11 @@ impl HostArgs {
         Self { clients: vec![client], ..Self::default() }
     }
 
+    /// Gives a command a worktree too, unless it is to work in place.
+    pub(super) fn prefer_worktree(&mut self) {
+        self.worktree |= !self.in_place && !self.words.is_empty();
+    }
+
     /// One registration for each host, or one without a host. An agent is named `name`, or else after its client.
     pub(super) fn agents(&self, goal: &GoalId, name: Option<AgentId>) -> anyhow::Result<Vec<AddAgent>> {
         if self.clients.len() > 1 && (name.is_some() || !self.words.is_empty()) {

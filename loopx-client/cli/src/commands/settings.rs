@@ -57,7 +57,7 @@ pub(crate) struct SettingsArgs {
     setup: Option<String>,
     /// A pack to turn on: issue-fix or content-ops. These replace the old ones (repeatable)
     #[arg(long = "pack", value_name = "NAME", value_delimiter = ',', value_parser = values::word::<Pack>)]
-    packs: Vec<Pack>,
+    pub(super) packs: Vec<Pack>,
     /// A capacity pool, such as gpu=2 (repeatable)
     #[arg(long = "pool", value_name = "NAME=SLOTS", value_parser = values::pool)]
     pools: Vec<(Key, u32)>,

@@ -26,15 +26,37 @@ const TRIAL: Dur = Dur::seconds(10);
 pub(crate) struct StartGoal {
     /// What is to be achieved
     objective: String,
-    /// The project directory
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    project: PathBuf,
     /// A first todo; without any, the agent's first turn is to plan (repeatable)
     #[arg(long = "todo", value_name = "TEXT")]
     todos: Vec<String>,
     /// First todos from a Markdown task list or JSON Lines
     #[arg(long, value_name = "FILE", conflicts_with = "todos")]
     from: Option<PathBuf>,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+impl StartGoal {
+    pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
+        let goal = self.launch.name(cx, &self.objective).await?;
+        let todos =
+            self.from.as_deref().map_or_else(|| Ok(self.todos.iter().map(NewTodo::new).collect()), plan::read)?;
+        let first_work = async {
+            if !todos.is_empty() {
+                cx.client.call(&AddTodos { goal: goal.clone(), todos }).await?;
+            }
+            Ok(())
+        };
+        self.launch.run(cx, goal.clone(), self.objective, first_work).await
+    }
+}
+
+/// What every command that starts a goal takes and does.
+#[derive(Args)]
+pub(super) struct Launch {
+    /// The project directory
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub(super) project: PathBuf,
     /// Show turns as they happen, until the goal ends
     #[arg(long)]
     follow: bool,
@@ -42,20 +64,28 @@ pub(crate) struct StartGoal {
     #[arg(long)]
     no_try: bool,
     #[command(flatten)]
-    settings: SettingsArgs,
+    pub(super) settings: SettingsArgs,
     #[command(flatten)]
-    host: HostArgs,
+    pub(super) host: HostArgs,
 }
 
-impl StartGoal {
-    pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
+impl Launch {
+    pub(super) async fn name(&self, cx: &Context, objective: &str) -> anyhow::Result<GoalId> {
+        match cx.globals.goal.clone() {
+            Some(goal) => Ok(goal),
+            None => free_name(cx, objective, &absolute(&self.project)?).await,
+        }
+    }
+
+    /// `first_work` runs when the goal exists, and before any host can take a turn.
+    pub(super) async fn run(
+        self,
+        cx: &Context,
+        goal: GoalId,
+        objective: String,
+        first_work: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<Exit> {
         let (client, project) = (&cx.client, absolute(&self.project)?);
-        let goal = match cx.globals.goal.clone() {
-            Some(goal) => goal,
-            None => free_name(cx, &self.objective, &project).await?,
-        };
-        let todos =
-            self.from.as_deref().map_or_else(|| Ok(self.todos.iter().map(NewTodo::new).collect()), plan::read)?;
         let agents = self.host.agents(&goal, cx.globals.agent.clone())?;
         let (hosted, unhosted): (Vec<_>, Vec<_>) = agents.into_iter().partition(|agent| agent.host.is_some());
         if !hosted.is_empty() && !cx.is_owner() {
@@ -73,12 +103,9 @@ impl StartGoal {
         }
 
         let origin = if has_branch(&project, &goal) { "where that branch is now" } else { "your last commit" };
-        cx.call(&CreateGoal { goal: goal.clone(), objective: self.objective, project, settings }, |_| String::new())
-            .await?;
+        cx.call(&CreateGoal { goal: goal.clone(), objective, project, settings }, |_| String::new()).await?;
         let before_work = async {
-            if !todos.is_empty() {
-                client.call(&AddTodos { goal: goal.clone(), todos }).await?;
-            }
+            first_work.await?;
             let view = client.call(&GetGoal { goal: goal.clone() }).await?;
             if !view.protected.is_empty() && view.protected_files == 0 && !self.no_try {
                 return Err(hinted(

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use loopx_packs::{Case, Proposal, Situation};
-use loopx_proto::{CardAdded, CardId, CardStatus, CloseAs, Dur, GoalId, Pack, Refusal, TodoTerms};
+use loopx_proto::{CardAdded, CardId, CardStatus, CloseAs, Dur, ErrorCode, GoalId, Pack, Refusal, Standing};
 use serde_json::Value;
 
 use crate::{
-    Command, Event, Result, Tx,
-    state::{Closing, Followed, Monitor, Shelf, Spec},
+    Command, Digest, Event, Result, Tx,
+    state::{Card, Closing, Followed, Monitor, Shelf, Spec},
     validate,
 };
 
@@ -30,6 +30,12 @@ impl Command for OpenCase {
         tx.require_open()?;
         tx.require_pack(self.case.pack())?;
         self.patience.iter().try_for_each(|&patience| validate::positive("patience", patience))?;
+        let goal = tx.goal();
+        if let Some(other) = goal.cards.values().find(|card| card.case().is_some()) {
+            // A goal has one branch, and each case would publish the other's work.
+            return Err(Refusal::new(ErrorCode::AlreadyExists, format!("{} follows a case already", other.id))
+                .hint("Start another goal for this one."));
+        }
         let provider = self.case.provider().parse().ok().filter(|name| !tx.goal().providers.contains_key(name));
         let case = Some(Box::new(Followed { case: self.case, steps: BTreeMap::new(), stirred: true }));
         let monitor = Monitor { case, patience: self.patience, ..Monitor::new(self.every, None, tx.now())? };
@@ -104,24 +110,34 @@ impl Tx<'_> {
                 self.emit_all(events);
                 self.emit(Event::StepAdded { case: id, key, card });
             }
-            Proposal::Amend { key, effect } => {
-                if let Some(card) = open(&key).filter(|card| card.effect() != Some(&effect) && !card.is_attempted()) {
-                    let mut draft = self.draft().by(author);
-                    draft.edit(card, None, TodoTerms { effect: Some(effect), ..TodoTerms::default() })?;
-                    let events = draft.finish()?;
-                    self.emit_all(events);
-                }
-            }
-            Proposal::Cancel { key, reason } => {
-                if let Some(step) = open(&key).map(|card| card.id) {
+            Proposal::Withdraw { key, reason } => {
+                let under_way = |card: &Card| card.is_attempted() && card.standing == Some(Standing::WithProvider);
+                if let Some(step) = open(&key).filter(|card| !under_way(card)).map(|card| card.id) {
                     self.close_card(step, Closing::cancelled(reason));
                 }
             }
             Proposal::End { status, reason } => {
                 let steps: Vec<_> = case.steps.values().map(|step| step.card).collect();
-                let status = if status == CloseAs::Done { CardStatus::Done } else { CardStatus::Cancelled };
-                self.close_card(id, Closing::new(status, Some(reason.clone())));
+                let (closing, blocker) = match status {
+                    CloseAs::Done => (Closing::new(CardStatus::Done, Some(reason.clone())), Vec::new()),
+                    // The objective still stands, and agents would take it up again by themselves.
+                    CloseAs::Cancelled => {
+                        let text = format!(
+                            "{id} has been given up: {reason}. End the goal with `loopx goal cancel -g {}`, or close \
+                             this to let its agents plan anew.",
+                            goal.id
+                        );
+                        let mut draft = self.draft().by(author);
+                        draft.add(text, Spec::Blocker)?;
+                        (Closing::cancelled(&reason), draft.finish()?)
+                    }
+                };
+                // So that the next turn is told how it ended, and not how it stood before.
+                let (value, fingerprint) = (reason.clone(), Digest::of(&reason));
+                self.emit(Event::Observed { id, value, fingerprint, changed: true, looked: false, successor: None });
+                self.close_card(id, closing);
                 steps.into_iter().for_each(|step| self.close_card(step, Closing::cancelled(&reason)));
+                self.emit_all(blocker);
             }
         }
         Ok(())
