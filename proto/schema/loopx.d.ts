@@ -133,6 +133,16 @@ export interface Methods {
   removeProvider: { params: RemoveProvider; result: Written };
   /** Has a goal take a GitHub issue to a merged pull request. Owner only. */
   startIssueFix: { params: StartIssueFix; result: IssueFixStarted };
+  /** Adds the todo that drafts a post on a page, or previews it. */
+  addContent: { params: AddContent; result: ContentAdded };
+  /** Says what an agent's browser tool can do. It permits nothing. */
+  declareRuntime: { params: DeclareRuntime; result: RuntimeDeclared };
+  /** All that a turn of content-ops may do in a browser. */
+  getActionRequest: { params: GetActionRequest; result: ActionRequest };
+  /** Reports such a turn by what was tried and seen. */
+  submitActionReceipt: { params: SubmitActionReceipt; result: Settled };
+  /** Refuses a record of the computer-use contract whose form is wrong. */
+  checkRecord: { params: CheckRecord; result: Empty };
   /** Adds a type of fact to a project, or fields to a type. */
   defineFactType: { params: DefineFactType; result: FactWritten };
   /** A project's types of fact, with their schemas. */
@@ -191,6 +201,38 @@ export type AckSchedule = {
   idempotency_key?: string | null;
 };
 
+/** What a host tried and saw. It is facts only: what follows from them is not the host's to say. */
+export type ActionReceipt = {
+  /** In order. */
+  attempted: Array<Attempt>;
+  /** Names what the host has kept for itself, such as `trace:run-41`. */
+  evidence: string;
+  /** As in the request. */
+  idempotency_key: Key;
+  observed: Sighting;
+  /** As in the request. */
+  request_id: string;
+  stop_reason: StopReason;
+  /** As in the request. */
+  gate_binding?: GateBinding | null;
+};
+
+/** All that a host may do in one turn. */
+export type ActionRequest = {
+  effect_class: EffectClass;
+  /** The effect's, so it is the same in each turn on one todo. */
+  idempotency_key: Key;
+  /** The turn and its todo. */
+  request_id: string;
+  stop_condition: StopCondition;
+  work: WorkUnit;
+  write_scope: WriteScope;
+  /** Absent for a draft, and under a standing approval. */
+  gate_binding?: GateBinding | null;
+};
+
+export type ActionVerb = "navigate" | "read" | "type" | "click" | "submit" | "answer_unknown_modal";
+
 /** Who did something. */
 export type Actor = "owner" | "agent" | "daemon";
 
@@ -211,6 +253,22 @@ export type AddAgent = {
   supervisor?: boolean | null;
   /** The daemon gives it a git worktree of its own. Default: true for Codex and Claude Code in a git project. */
   worktree?: boolean | null;
+};
+
+export type AddContent = {
+  goal: GoalId;
+  /** The page with the form. */
+  url: string;
+  /** Cards that must be done first. */
+  after?: Array<CardId>;
+  /** What the agent is to write. */
+  brief?: string | null;
+  /** Check it, and add nothing. */
+  dry_run?: boolean | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** Exactly what is to be published. Give this or `brief`. */
+  text?: string | null;
 };
 
 export type AddGate = {
@@ -340,6 +398,13 @@ export type Assignment = {
   missing?: Array<string>;
   /** The result at which a monitor is done. */
   until?: string | null;
+};
+
+/** Something that the host tried, whether or not it worked. */
+export type Attempt = {
+  action: ActionVerb;
+  /** Of the page, such as `https://blog.example.com`. */
+  origin: string;
 };
 
 /** Who made a write, and on what grounds. */
@@ -627,6 +692,11 @@ export type Change = ({
   agent: AgentId;
   kind: "agent_removed";
 } | {
+  agent: AgentId;
+  kind: "runtime_declared";
+  provider: string;
+  shortfall?: string | null;
+} | {
   card: CardId;
   class: CardClass;
   kind: "card_added";
@@ -795,6 +865,11 @@ export type CheckProvider = {
   idempotency_key?: string | null;
 };
 
+export type CheckRecord = {
+  kind: RecordKind;
+  record: unknown;
+};
+
 export type CheckResult = {
   /** How it ended, such as `exited with status 1`. */
   ending: string;
@@ -853,6 +928,13 @@ export type Conflict = {
   value: unknown;
 };
 
+export type ContentAdded = {
+  /** The todo for the draft. */
+  todo: NewTodo;
+  /** Absent after a dry run. */
+  id?: CardId | null;
+};
+
 export type Continuation = {
   /** It is the turn that the agent held and has not reported. The next stop releases it. */
   unreported: boolean;
@@ -877,7 +959,7 @@ export type Conversation = {
 
 export type CorrectFact = {
   /** Each replaces the field's value, a list's too, and settles its conflicts. */
-  fields: Record<string, never>;
+  fields: Record<string, unknown>;
   key: string;
   project: string;
   reason: string;
@@ -978,6 +1060,14 @@ export type Decision = {
   resume?: Resume | null;
   /** The card that the turn would be about. */
   todo?: TodoBrief | null;
+};
+
+export type DeclareRuntime = {
+  goal: GoalId;
+  agent: AgentId;
+  profile: RuntimeProfile;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
 };
 
 export type DefineFactType = {
@@ -1206,7 +1296,7 @@ export type FactTypes = {
   project: string;
   revision: number;
   /** Each type's schema. */
-  types: Record<string, never>;
+  types: Record<string, unknown>;
   /** What `fact_changed` calls the project. Absent until it has a fact or a type of its own. */
   project_id?: string | null;
 };
@@ -1215,7 +1305,7 @@ export type FactTypes = {
 export type FactWrite = {
   at: Time;
   by: Actor;
-  fields: Record<string, never>;
+  fields: Record<string, unknown>;
   how: FactAct;
   key: string;
   revision: number;
@@ -1260,6 +1350,10 @@ export type GateDecision = "approve" | "reject";
 
 /** Why a gate exists. */
 export type GatePurpose = "question" | "stall" | "unverified_turns" | "protected_paths" | "authentication" | "start" | "command" | "cannot_start" | "effect";
+
+export type GetActionRequest = {
+  turn: TurnId;
+};
 
 export type GetBoard = {
   goal: GoalId;
@@ -1748,7 +1842,7 @@ export type NewTodo = {
   write_scopes?: Array<string> | null;
 };
 
-export type NoticeKind = "gate" | "blocker" | "user_action" | "stall" | "idle" | "budget_spent" | "capability_missing" | "probe_failing" | "proposal" | "closed";
+export type NoticeKind = "gate" | "blocker" | "user_action" | "stall" | "idle" | "budget_spent" | "capability_missing" | "probe_failing" | "proposal" | "closed" | "damaged";
 
 /** What the notification command reads on stdin, and what the webhook receives. */
 export type Notification = {
@@ -1782,6 +1876,13 @@ export type OwnerNote = {
 
 /** A domain's rules. Each is off until a goal enables it. */
 export type Pack = "issue_fix" | "content_ops";
+
+/** Whether the site shows the request's text as published. */
+export type PageReadBack = {
+  found: boolean;
+  /** Where it is, or where the host looked. */
+  url: string;
+};
 
 /** A turn that has ended. */
 export type PastTurn = {
@@ -1999,7 +2100,7 @@ export type ProviderView = {
 };
 
 export type Purge = {
-  /** The exact text, of at least 6 characters. Wherever it is stored, `[purged]` takes its place. */
+  /** The exact text, of at least 6 characters. Wherever it is stored, a mark such as `[purged 3fa2]` takes its place. */
   text: string;
   /** Only count. */
   dry_run?: boolean;
@@ -2079,7 +2180,7 @@ export type ReceiptStatus = "accepted" | "rejected" | "checking";
 
 export type RecordFact = {
   /** Fields that are left out stay as they are. */
-  fields: Record<string, never>;
+  fields: Record<string, unknown>;
   key: string;
   project: string;
   type: FactType;
@@ -2092,6 +2193,8 @@ export type RecordFact = {
   source?: string | null;
   turn?: TurnId | null;
 };
+
+export type RecordKind = "runtime_profile" | "action_request" | "action_receipt";
 
 export type Recurrence = {
   cron: string;
@@ -2249,6 +2352,23 @@ export type Running = {
   agent?: AgentId | null;
 };
 
+export type RuntimeAbility = "navigate" | "read" | "type" | "click" | "detect_modal";
+
+export type RuntimeDeclared = {
+  /** Why the agent does not have the capability `computer_use`. Absent if it now has. */
+  shortfall?: string | null;
+};
+
+/** What a host's browser tool can do. That is readiness, not permission. */
+export type RuntimeProfile = {
+  /** The tool's name. */
+  provider: string;
+  ready: boolean;
+  abilities?: Array<RuntimeAbility>;
+  /** Why not. */
+  reason?: string | null;
+};
+
 export type SchedulerAction = "run_now" | "wait" | "stop";
 
 /** All but `action` are set only by `heartbeat`. */
@@ -2285,7 +2405,7 @@ export type SearchFacts = {
   retracted?: boolean;
   type?: FactType | null;
   /** Only records in which each of these fields has this value, or is a list that holds it. */
-  where?: Record<string, never>;
+  where?: Record<string, unknown>;
 };
 
 export type SetSharedBudget = {
@@ -2325,6 +2445,16 @@ export type ShouldRun = {
 
 export type Shutdown = Record<string, never>;
 
+/** What the host saw, in few words. */
+export type Sighting = {
+  /** What the unknown dialog says. */
+  dialog?: string | null;
+  /** The text that the host typed into the form. A draft from a brief needs it. */
+  draft?: string | null;
+  read_back?: PageReadBack | null;
+  summary?: string | null;
+};
+
 /** What both ledgers hold for some period. */
 export type Spent = {
   slots_spent: number;
@@ -2361,6 +2491,11 @@ export type Steering = {
   steer?: Array<string>;
 };
 
+/** Where the host stops. It also stops at any dialog that it does not know, and leaves the page as it is. */
+export type StopCondition = "before_submit" | "after_read_back";
+
+export type StopReason = "completed" | "stopped_at_gate" | "blocked_by_unknown_modal" | "failed";
+
 export type StoreFault = {
   fault: string;
   remedy: Remedy;
@@ -2371,6 +2506,16 @@ export type StoreFault = {
 export type StoreVerified = {
   events: number;
   faults: Array<StoreFault>;
+};
+
+export type SubmitActionReceipt = {
+  receipt: ActionReceipt;
+  turn: TurnId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  usage?: Usage | null;
+  /** How long to wait for checks before answering `checking`. Default and most 30s. */
+  wait?: Dur | null;
 };
 
 /** What came of a turn. A `command` host prints one as its last line. */
@@ -2640,6 +2785,19 @@ export type Wait = {
 
 export type Work = "turn" | "check" | "merge" | "effect";
 
+export type WorkStep = "draft" | "publish" | "read_back";
+
+/** The one thing that a request asks for. */
+export type WorkUnit = {
+  step: WorkStep;
+  /** The page with the form. */
+  url: string;
+  /** For a draft without a text: what to write. */
+  brief?: string | null;
+  /** Exactly what is to be typed, or looked for. */
+  text?: string | null;
+};
+
 /** When turns may start. An `end` that is not after `start` falls on the next day. */
 export type WorkingHours = {
   end: TimeOfDay;
@@ -2647,6 +2805,13 @@ export type WorkingHours = {
   zone: Zone;
   /** The days on which a shift starts. All days if empty. */
   days?: Array<Day>;
+};
+
+export type WriteScope = {
+  /** Where text may be typed and submitted. Empty if nowhere. */
+  origins: Array<string>;
+  /** How often a form may be submitted. */
+  submits: number;
 };
 
 /** The result of a write that has nothing else to say. */

@@ -266,6 +266,7 @@ pub enum NoticeKind {
     ProbeFailing,
     Proposal,
     Closed,
+    Damaged,
 }
 
 /// What the notification command reads on stdin, and what the webhook receives.

@@ -35,14 +35,12 @@ pub(crate) fn command_line() -> String {
 
 /// The command is not built as a whole, so the global options are not repeated under each.
 fn section(page: &mut String, command: Command, path: &str) {
-    let subcommands: Vec<_> = command.get_subcommands().cloned().collect();
+    let eager: Vec<_> = command.get_subcommands().cloned().collect();
     let depth = path.split(' ').count().max(2);
-    let help = command
-        .bin_name(path)
-        .disable_help_subcommand(true)
-        .disable_help_flag(path != "loopx")
-        .render_help()
-        .to_string();
+    let mut command = command.bin_name(path).disable_help_subcommand(true).disable_help_flag(path != "loopx");
+    let help = command.render_help().to_string();
+    // Deferred ones exist only now.
+    let subcommands = if eager.is_empty() { command.get_subcommands().cloned().collect() } else { eager };
     let help: Vec<_> = help.trim_end().lines().map(str::trim_end).collect();
     *page += &format!("\n{} {path}\n\n```text\n{}\n```\n", "#".repeat(depth), help.join("\n"));
     for subcommand in subcommands {

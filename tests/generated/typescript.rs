@@ -63,6 +63,7 @@ fn object(schema: &Value, indent: &str) -> String {
     });
     match (lines.collect::<String>(), &schema["additionalProperties"]) {
         (_, values @ Value::Object(_)) => format!("Record<string, {}>", expression(values, indent)),
+        (lines, Value::Bool(true)) if lines.is_empty() => "Record<string, unknown>".to_owned(),
         (lines, _) if lines.is_empty() => "Record<string, never>".to_owned(),
         (lines, _) => format!("{{\n{lines}{indent}}}"),
     }

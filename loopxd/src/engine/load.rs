@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Context;
 use loopx_kernel::{Archive, Goal, Kernel, Library, Restart, Shared, Stream};
-use loopx_proto::{GoalId, Refusal};
+use loopx_proto::{GoalId, NoticeKind, Notification, Refusal};
 use tokio::sync::mpsc;
 
 use super::{Agendas, Batch, Engine, Feed, Handle, State, Watches, handle::Write};
@@ -92,12 +92,23 @@ impl Engine {
                 self.store.load(id.as_str(), Goal::absent(id.clone())).await?;
             if let Some((revision, cause)) = damage {
                 tracing::error!(goal = %id, "the goal is damaged: {cause}");
+                self.report_damage(id, &cause).await;
                 goal.mark_damaged(revision, cause);
             }
             self.state.kernel.load_goal(goal);
             self.snapshots.insert(id.to_string(), snapshot);
         }
         Ok(())
+    }
+
+    async fn report_damage(&self, goal: &GoalId, cause: &str) {
+        let (at, kind) = (self.state.now.time, NoticeKind::Damaged);
+        let text = format!("The goal has stopped, since it is damaged: {cause}. Run `loopx doctor`.");
+        let notification =
+            Notification { id: format!("{}-{goal}", at.0), kind, goal: goal.clone(), card: None, at, text };
+        if let Err(error) = self.store.post(&notification).await {
+            tracing::warn!(%goal, %error, "cannot tell the owner of the damage");
+        }
     }
 
     /// Snapshots the streams that have `tail` events past their last one. By default that is so many that the cost

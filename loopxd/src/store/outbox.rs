@@ -27,6 +27,16 @@ impl Store {
         letters.collect()
     }
 
+    /// For news that no event carries. It waits under the cursor of the goal's first record, which has none of its own.
+    pub(crate) async fn post(&self, notification: &Notification) -> Result<()> {
+        let query = "INSERT OR IGNORE INTO outbox (cursor, body)
+            SELECT cursor, ? FROM events WHERE stream = ? ORDER BY revision LIMIT 1";
+        let query = sqlx::query(query).bind(to_json(notification)).bind(notification.goal.as_str());
+        query.execute(&mut *self.writer.lock().await).await?;
+        self.posted.notify_one();
+        Ok(())
+    }
+
     pub(crate) async fn discard(&self, letters: &[Letter]) -> Result<()> {
         let query = sqlx::query("DELETE FROM outbox WHERE cursor IN (SELECT value FROM json_each(?))");
         query.bind(cursors(letters)).execute(&mut *self.writer.lock().await).await?;

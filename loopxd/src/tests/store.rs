@@ -85,6 +85,10 @@ async fn a_damaged_goal_is_quarantined_and_the_others_run() {
         let claimed = world.call(Actor::Agent, "claim", json!({"goal": "bad", "agent": "a1"})).await;
         assert_eq!(claimed["decision"]["quota"]["state"], "blocked_health", "{damage}");
         assert_eq!(add(&mut world, "bad", "new").await["error"], "store_unavailable");
+        let letters = world.daemon.store.letters(9).await.unwrap();
+        let told: Vec<_> =
+            letters.iter().map(|it| format!("{} {}", it.notification.goal, it.notification.kind)).collect();
+        assert_eq!(told, ["bad damaged"], "{damage}");
 
         world.call(Actor::Owner, "deleteGoal", json!({"goal": "bad"})).await;
         goal(&mut world, "bad").await;

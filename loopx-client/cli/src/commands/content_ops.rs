@@ -17,6 +17,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum ContentOpsCommand {
     /// Have an agent draft a post on a page. It is published when the owner has approved it
     Add {

@@ -15,6 +15,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum EffectCommand {
     /// Add a todo that acts on the world outside. A write or a use of credentials waits for the owner's approval
     Request {
@@ -124,6 +125,7 @@ impl EffectCommand {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum ProviderCommand {
     /// Add a provider or replace its command, and check it. The exit status is 1 if it is not ready
     Add {

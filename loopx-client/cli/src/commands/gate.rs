@@ -10,6 +10,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum GateCommand {
     /// Ask the owner a question that holds something until it is answered
     Add {

@@ -7,6 +7,7 @@ use super::{todo::added, values};
 use crate::context::{Context, Exit, shell};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum MonitorCommand {
     /// Watch something. `loopx todo list`, `show` and `cancel` work on monitors too
     Add {

@@ -11,6 +11,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum PastCommand {
     /// List ended turns, newest first, with the facts that each was given. -a narrows it to one agent
     List(Which),

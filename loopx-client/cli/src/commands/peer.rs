@@ -12,6 +12,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum PeerCommand {
     /// Each agent at a glance, and the open proposals
     Lanes,

@@ -15,6 +15,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum QuotaCommand {
     /// May this agent act now, on what, and if not, what is it waiting for?
     ShouldRun(Capabilities),

@@ -19,6 +19,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum TodoCommand {
     /// Add a todo, a recurring todo, a blocker, a user action or a whole plan
     Add(Box<AddArgs>),

@@ -136,6 +136,7 @@ fn describe(imported: &Imported, dry_run: bool) -> String {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum BackupCommand {
     /// Copy the store while the daemon runs
     Backup {

@@ -17,6 +17,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum TurnCommand {
     /// Start a turn and print its envelope
     Claim(ClaimArgs),

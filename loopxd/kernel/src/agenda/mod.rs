@@ -3,22 +3,23 @@
 //! The agenda is derived from the state, not announced by events. The daemon starts what is on it and ends what is
 //! not, so a restart, a pause and a changed check all take the same path.
 
+mod providers;
+
 use std::task::Poll;
 
 use loopx_proto::{
     AgentId, Argv, Budget, CardId, Decision, Dur, EffectRequest, GatePurpose, Key, Outcome, ProviderCall, QuotaState,
-    Receipt, Spent, Standing, Time, TurnId,
+    Receipt, Spent, Time, TurnId,
 };
 
 use crate::{
     Manifest, Result, View,
     decision::Match,
-    state::{Card, Cover, Landing, Life, Profile, Provider, Sandbox, Shelf, Trust, Turn},
+    state::{Card, Cover, Landing, Life, Profile, Sandbox, Trust, Turn},
 };
 
 /// Probes of one goal that run at once.
 const PROBES_AT_ONCE: usize = 256;
-const EFFECTS_AT_ONCE: usize = 16;
 /// Nothing tells the daemon that a missing project directory is back, so it looks this often.
 const HEALTH_RECHECK: Dur = Dur::seconds(5);
 
@@ -208,60 +209,6 @@ impl View<'_> {
             _ => Source::Command { argv: runnable_command(card)?, directory, limit },
         };
         Some(Probe { monitor, due, source })
-    }
-
-    fn provider_ref(&self, name: &Key, provider: &Provider) -> ProviderRef {
-        let charter = &self.goal.charter;
-        let (limit, effect_limit) = (charter.policy.probe_limit, charter.policy.check_limit);
-        ProviderRef {
-            name: name.clone(),
-            argv: provider.argv.clone(),
-            directory: charter.project.directory.clone(),
-            limit,
-            effect_limit,
-        }
-    }
-
-    fn checked_provider(&self, card: &Card) -> Option<ProviderRef> {
-        let (name, provider) = self.goal.providers.get_key_value(&card.provider()?)?;
-        provider.checked.as_ref().map(|_| self.provider_ref(name, provider))
-    }
-
-    /// A provider is checked when the owner says so, and again and again while a card waits for it.
-    fn add_provider_jobs(&self, agenda: &mut Agenda) {
-        let goal = self.goal;
-        for (name, provider) in goal.providers.iter().filter(|(_, provider)| provider.enabled) {
-            let mut waiting = goal.shelf(Shelf::Standing(Standing::ProviderMissing)).iter();
-            let awaited =
-                self.goal_pause().is_none() && waiting.any(|id| goal.cards[id].provider().as_ref() == Some(name));
-            match provider.checked.as_ref().map(|checked| checked.again_at()) {
-                Some(_) if !awaited => {}
-                Some(at) if at > self.outside.now => agenda.wake([at]),
-                _ => agenda.jobs.push(Job::CheckProvider(self.provider_ref(name, provider))),
-            }
-        }
-        let cards = goal.shelf(Shelf::Standing(Standing::WithProvider)).iter().map(|id| &goal.cards[id]);
-        let jobs = cards.take(if self.may_act_outside() { EFFECTS_AT_ONCE } else { 0 }).filter_map(|card| {
-            Some(Job::Effect(EffectJob {
-                card: card.id,
-                effect: card.effect()?.clone(),
-                provider: self.checked_provider(card)?,
-            }))
-        });
-        agenda.jobs.extend(jobs);
-    }
-
-    fn may_act_outside(&self) -> bool {
-        self.goal_pause().is_none() && self.goal.approved && !self.goal.index.gates.has(&Cover::Global)
-    }
-
-    pub(crate) fn may_perform(&self, card: &Card) -> bool {
-        self.may_act_outside() && card.standing == Some(Standing::WithProvider) && self.goal.allows_effect(card)
-    }
-
-    pub fn is_checking_provider(&self, name: &Key) -> bool {
-        let unchecked = self.goal.providers.get(name).is_some_and(|it| it.enabled && it.checked.is_none());
-        unchecked && self.goal.life == Life::Open && self.is_healthy()
     }
 
     pub(crate) fn verifications(&self) -> impl Iterator<Item = Verification> {
