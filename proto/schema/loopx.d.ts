@@ -131,6 +131,8 @@ export interface Methods {
   checkProvider: { params: CheckProvider; result: ProviderView };
   /** Removes a provider. Owner only. */
   removeProvider: { params: RemoveProvider; result: Written };
+  /** Says where a fix for a GitHub issue would go, and changes nothing. Owner only. */
+  previewIssueFix: { params: PreviewIssueFix; result: IssueFixPlan };
   /** Has a goal take a GitHub issue to a merged pull request. Owner only. */
   startIssueFix: { params: StartIssueFix; result: IssueFixStarted };
   /** Adds the todo that drafts a post on a page, or previews it. */
@@ -1641,7 +1643,34 @@ export type InterruptTurn = {
   idempotency_key?: string | null;
 };
 
-export type IssueFixStarted = Record<string, never>;
+/** Where a fix would go. */
+export type IssueFixPlan = {
+  base: string;
+  /** A name that no branch there has, and no pull request has had. */
+  branch: string;
+  /** The issue's repository, or a fork of it. */
+  head_repository: Repository;
+  issue: IssueUrl;
+  /** The issue's title: someone else's words. */
+  title: string;
+};
+
+export type IssueFixStarted = {
+  monitor: CardId;
+  plan: IssueFixPlan;
+};
+
+export type IssueFixTarget = {
+  /** Such as `https://github.com/OWNER/REPOSITORY/issues/7`. */
+  issue: IssueUrl;
+  /** The branch to merge into. Default: the repository's default branch. */
+  base?: string | null;
+  /** The git remote to push to. Default: `remote.pushDefault`, or else `origin`. */
+  remote?: string | null;
+};
+
+/** An issue's address: `https://HOST/OWNER/NAME/issues/NUMBER`. */
+export type IssueUrl = string;
 
 /** The name of a capability, decision, pool or provider account: letters, digits and `._-:/@+`. */
 export type Key = string;
@@ -2022,6 +2051,14 @@ export type Pool = {
   taken: number;
 };
 
+export type PreviewIssueFix = {
+  /** It need not exist. The pull request's branch is named after it. */
+  goal: GoalId;
+  project: string;
+  target: IssueFixTarget;
+  env?: Record<string, string> | null;
+};
+
 export type Proposal = {
   action: PeerAction;
   agent: AgentId;
@@ -2254,6 +2291,9 @@ export type Report = {
   since: Time;
 };
 
+/** A repository on GitHub or GitHub Enterprise: `HOST/OWNER/NAME`. */
+export type Repository = string;
+
 export type ResolveGate = {
   goal: GoalId;
   decision: GateDecision;
@@ -2473,9 +2513,19 @@ export type StandingApproval = {
 };
 
 export type StartIssueFix = {
+  /** It must have enabled the pack `issue_fix`. */
   goal: GoalId;
+  target: IssueFixTarget;
+  /** Must pass before the fix, or any later change to it, is accepted. */
+  check?: Array<string> | null;
+  /** Open the pull request as a draft. */
+  draft?: boolean | null;
+  /** How often GitHub is asked. Default 5m, and up to four times that while nothing changes. */
+  every?: Dur | null;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
+  /** How long nothing may change before that is a replan. */
+  patience?: Dur | null;
 };
 
 export type Steer = {

@@ -11,6 +11,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum IssueFixCommand {
     /// Start a goal that fixes one issue, and publishes nothing without your approval
     Start(Box<Start>),
