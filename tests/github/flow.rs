@@ -68,6 +68,18 @@ fn an_issue_is_merged_through_failing_checks_requested_changes_and_a_conflict() 
 }
 
 #[test]
+fn a_merge_of_the_base_keeps_what_the_base_changed_in_protected_paths() {
+    let mut scene = Scene::new();
+    scene.sandbox.sh("echo old >rules; git add .; git commit -qm Rules; git push -q ~/acme.git main");
+    let head = scene.published(&["--protect", "rules"]);
+    scene.sandbox.loopx(&["effect", "allow", "github.push"]).ok();
+    scene.sandbox.sh("touch ~/tamper; cd ~/maintainer; git pull -q; echo new | tee greeting >rules; git commit -qam New; git push -q");
+    let merged = scene.next_head(&head);
+    assert_eq!(scene.sandbox.sh(&format!("git show {merged}:rules")), "new\n");
+    assert_eq!(scene.envelope(5)["last_failure"]["kind"], "protected_paths_changed");
+}
+
+#[test]
 fn a_crash_just_after_the_pull_request_is_opened_opens_no_second() {
     let mut scene = Scene::new();
     scene.hub.state().loses_reply = true;

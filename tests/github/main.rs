@@ -19,7 +19,8 @@ use support::{Sandbox, Wire, eventually};
 const ISSUE: &str = "https://github.com/acme/widget/issues/7";
 const BRANCH: &str = "loopx/g";
 
-/// It keeps each envelope, and does what its todo and the quoted text ask. `~/idle` makes it change nothing.
+/// It keeps each envelope, and does what its todo and the quoted text ask. `~/idle` makes it change nothing,
+/// and `~/tamper` a protected file, once.
 const AGENT: &str = r#"envelope=$(cat)
 printf '%s\n' "$envelope" >>~/turns
 test -e ~/idle || case $envelope in
@@ -31,6 +32,7 @@ test -e ~/idle || case $envelope in
     *'"text":"Make the changes'*'greeting:1: Use a capital'*) echo Hello. >greeting;;
     *'"text":"Merge the base'*) grep -q '^<<<<<<<' greeting && echo 'Hello, world.' >greeting;;
 esac
+rm ~/tamper 2>/dev/null && echo mine >rules
 echo '{"outcome": "done", "evidence": ["test:greeting"], "summary": "As asked"}'"#;
 
 /// A clone of `acme/widget` as the project, and a maintainer's clone beside it.

@@ -143,7 +143,7 @@ impl Runner {
                 self.engine.read(turn.goal.clone(), move |view| Ok(view.merge_of(&turn))).await.unwrap_or_default();
             let resumes = worktree.begin(envelope, merge.as_deref()).await?;
             if resumes && host.headless().is_some_and(|(_, settings)| settings.sandbox == Some(true)) {
-                worktrees::put_back_host_settings(worktree).await?;
+                worktrees::put_back_host_settings(worktree, merge.as_deref()).await?;
             }
         }
         let mut spec = self.spec_for(&envelope.goal, Vec::new(), envelope.authority.workspace.clone())?;

@@ -118,7 +118,7 @@ pub(super) async fn inspect(
     merges: Option<&str>,
 ) -> git::Result<Finding> {
     worktree.save("Work that was interrupted").await?;
-    let (head, changed) = worktree.changes().await?;
+    let (head, changed) = worktree.changes(merges).await?;
     let globs = |globs: &[String]| Globs::new(&worktree.project, globs).map_err(|refusal| refusal.message);
     let (protected, scopes) = (globs(&job.protected)?, globs(write_scopes)?);
     let host_settings = host_settings(worktree)?;
@@ -137,7 +137,7 @@ pub(super) async fn inspect(
     let new_links = submodules.iter().filter(|path| changed.contains(path));
     let undone: Vec<_> = strayed.iter().chain(new_links).cloned().collect();
     if !undone.is_empty() {
-        worktree.put_back(&undone).await?;
+        worktree.put_back(&undone, merges).await?;
     }
     strayed.extend(submodules.iter().map(|path| format!("{path} (a submodule, in which no change can be kept)")));
     if !strayed.is_empty() {
@@ -159,9 +159,9 @@ pub(super) async fn inspect(
 }
 
 /// Unfinished work may come from a turn that gave no receipt, and so has never been inspected.
-pub(super) async fn put_back_host_settings(worktree: &Worktree) -> git::Result<()> {
+pub(super) async fn put_back_host_settings(worktree: &Worktree, merges: Option<&str>) -> git::Result<()> {
     let settings = host_settings(worktree)?;
-    let (_, mut changed) = worktree.changes().await?;
+    let (_, mut changed) = worktree.changes(merges).await?;
     changed.retain(|path| settings.is_match(Path::new(path)));
-    if changed.is_empty() { Ok(()) } else { worktree.put_back(&changed).await }
+    if changed.is_empty() { Ok(()) } else { worktree.put_back(&changed, merges).await }
 }

@@ -3,7 +3,11 @@
 //! A repository inside the worktree may have settings that an agent wrote, and git runs commands that settings name. So
 //! nothing here lets git look into one, which `git add` would do.
 
-use std::{collections::HashSet, fs, path::Path};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs,
+    path::Path,
+};
 
 use super::{Worktree, write};
 use crate::git::{Git, Result};
@@ -84,31 +88,62 @@ impl Worktree {
         self.git().run(&["update-ref", &work, commit]).await.map(drop)
     }
 
-    /// The last commit, and the paths in which it differs from where it left the branch.
-    pub(crate) async fn changes(&self) -> Result<(String, Vec<String>)> {
+    /// The last commit, and the paths in which it differs from where it left the branch. What the commit that the turn
+    /// `merges` has brought is not the turn's doing.
+    pub(crate) async fn changes(&self, merges: Option<&str>) -> Result<(String, Vec<String>)> {
         let range = format!("{}...HEAD", self.branch());
-        let diff =
-            ["diff", "--name-only", "-z", "--no-renames", "--no-relative", "--ignore-submodules=dirty", &range, "--"];
-        let paths = match self.git().run(&diff).await {
-            Err(_) if self.tip().await.is_ok() => self.git().run(&diff).await?,
+        let mut paths = match self.diff(&range).await {
+            Err(_) if self.tip().await.is_ok() => self.diff(&range).await?,
             paths => paths?,
         };
-        Ok((self.head().await?, paths.split_terminator('\0').map(str::to_owned).collect()))
+        if let Some(commit) = merges {
+            let (brought, differing) = (self.brought(commit).await?, self.diff(&format!("{commit}..HEAD")).await?);
+            paths.retain(|path| !brought.contains(path));
+            paths.extend(brought.intersection(&differing).cloned());
+        }
+        Ok((self.head().await?, paths.into_iter().collect()))
     }
 
-    pub(crate) async fn put_back(&self, paths: &[String]) -> Result<()> {
-        let source = format!("--source={}", self.git().run(&["merge-base", &self.branch(), "HEAD"]).await?);
+    /// The paths that `commit` has changed and the branch has not, once it has been merged here.
+    async fn brought(&self, commit: &str) -> Result<BTreeSet<String>> {
+        if !self.contains(commit).await? {
+            return Ok(BTreeSet::new());
+        }
+        let branch = self.branch();
+        Ok(&self.diff(&format!("{branch}...{commit}")).await? - &self.diff(&format!("{commit}...{branch}")).await?)
+    }
+
+    async fn diff(&self, range: &str) -> Result<BTreeSet<String>> {
+        let diff =
+            ["diff", "--name-only", "-z", "--no-renames", "--no-relative", "--ignore-submodules=dirty", range, "--"];
+        Ok(self.git().run(&diff).await?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    pub(crate) async fn put_back(&self, paths: &[String], merges: Option<&str>) -> Result<()> {
+        let mut ours = paths.to_vec();
+        if let Some(commit) = merges {
+            let brought = self.brought(commit).await?;
+            let theirs: Vec<_> = ours.extract_if(.., |path| brought.contains(path)).collect();
+            self.restore(commit, &theirs).await?;
+        }
+        self.restore(&self.git().run(&["merge-base", &self.branch(), "HEAD"]).await?, &ours).await?;
+        self.commit("Put back files that the turn was not to change").await.map(drop)
+    }
+
+    async fn restore(&self, commit: &str, paths: &[String]) -> Result<()> {
         let restore = [
             "--literal-pathspecs",
             "restore",
-            &source,
+            &format!("--source={commit}"),
             "--staged",
             "--worktree",
             "--pathspec-from-file=-",
             "--pathspec-file-nul",
         ];
-        self.git().feed(&restore, &paths.join("\0")).await?.ok_or("git could not put the files back")?;
-        self.commit("Put back files that the turn was not to change").await.map(drop)
+        if !paths.is_empty() {
+            self.git().feed(&restore, &paths.join("\0")).await?.ok_or("git could not put the files back")?;
+        }
+        Ok(())
     }
 
     /// Undoes changes inside submodules, which no commit of ours could hold, and returns those submodules.

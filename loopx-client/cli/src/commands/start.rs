@@ -51,7 +51,7 @@ impl StartGoal {
     }
 }
 
-/// What every command that starts a goal takes and does.
+// What every command that starts a goal takes and does. A doc comment would replace the help of each.
 #[derive(Args)]
 pub(super) struct Launch {
     /// The project directory
