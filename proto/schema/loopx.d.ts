@@ -733,6 +733,9 @@ export type Change = ({
   card: CardId;
   kind: "effect_attempted";
 } | {
+  card: CardId;
+  kind: "effect_performed";
+} | {
   applied: boolean;
   card: CardId;
   kind: "effect_settled";
@@ -1351,7 +1354,7 @@ export type GateBinding = {
 export type GateDecision = "approve" | "reject";
 
 /** Why a gate exists. */
-export type GatePurpose = "question" | "stall" | "unverified_turns" | "protected_paths" | "authentication" | "start" | "command" | "cannot_start" | "effect";
+export type GatePurpose = "question" | "stall" | "unverified_turns" | "protected_paths" | "authentication" | "start" | "command" | "cannot_start" | "effect" | "repeat";
 
 export type GetActionRequest = {
   turn: TurnId;

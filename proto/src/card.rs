@@ -261,6 +261,8 @@ pub enum GatePurpose {
     Authentication,
     /// An effect that is about to happen.
     Effect,
+    /// An effect that may have happened is not to be seen. Approving has it carried out again.
+    Repeat,
 }
 
 /// What answering a gate does.

@@ -120,6 +120,10 @@ pub enum What {
     EffectAttempted {
         card: CardId,
     },
+    /// Its provider says so, and it has yet to be read back.
+    EffectPerformed {
+        card: CardId,
+    },
     EffectSettled {
         card: CardId,
         applied: bool,

@@ -160,7 +160,7 @@ pub enum ProviderCall {
     Check,
     /// Answered with an `EffectReport`. It changes nothing.
     ReadBack { effect: EffectRequest },
-    /// Answered with any JSON, which is ignored: only a read-back settles an effect.
+    /// What it prints is ignored: only a read-back settles an effect.
     Perform { effect: EffectRequest },
     /// Answered with the facts that a pack asks for. `branch` holds the goal's accepted work, if it has one.
     Observe { subject: Value, branch: Option<String> },

@@ -109,6 +109,10 @@ pub enum Event {
     EffectAttempted {
         id: CardId,
     },
+    /// The provider says that it has. From here on, only the owner can have it performed again.
+    EffectPerformed {
+        id: CardId,
+    },
     EffectSettled {
         id: CardId,
         report: EffectReport,

@@ -54,6 +54,8 @@ pub struct Lookups {
     pub turn: Option<u64>,
     /// That turn's card too.
     pub turns_card: bool,
+    /// A turn that the command only mentions.
+    pub other_turn: Option<u64>,
 }
 
 impl Lookups {
@@ -71,6 +73,7 @@ impl Lookups {
 pub struct Archive {
     pub cards: BTreeMap<CardId, ClosedCard>,
     pub turn: Option<EndedTurn>,
+    pub other_turn: Option<EndedTurn>,
     /// By the name that was asked for, which may be an alias.
     pub facts: BTreeMap<FactName, FactState>,
     /// What was recalled, and for which card.

@@ -67,12 +67,15 @@ impl Engine {
         let (mut archive, mut wanted) = (Archive::default(), lookups.cards);
         let retired = |state: &State, id| state.kernel.stream(goal).is_some_and(|goal| goal.has_retired(id));
         wanted.retain(|&id| retired(&self.state, id));
-        if (!wanted.is_empty() || lookups.turn.is_some()) && self.batch.rows.has_retired(goal) {
+        if (!wanted.is_empty() || lookups.turn.or(lookups.other_turn).is_some()) && self.batch.rows.has_retired(goal) {
             self.commit().await?;
         }
         if let Some(turn) = lookups.turn {
             archive.turn = self.store.ended_turn(goal, turn).await?;
             wanted.extend(archive.turn.as_ref().and_then(|turn| turn.report.card).filter(|_| lookups.turns_card));
+        }
+        if let Some(turn) = lookups.other_turn {
+            archive.other_turn = self.store.ended_turn(goal, turn).await?;
         }
         while !wanted.is_empty() {
             let cards = self.store.closed_cards(goal, &wanted).await?;

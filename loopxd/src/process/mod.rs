@@ -86,6 +86,13 @@ pub(crate) enum End {
     Stopped,
 }
 
+impl End {
+    /// Whether an error that begins with an end's words is about a command that did not end by itself.
+    pub(crate) fn was_cut_short(error: &str) -> bool {
+        error.starts_with("was ")
+    }
+}
+
 /// Completes a sentence whose subject is the command.
 impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -134,13 +134,14 @@ impl Runner {
         }
     }
 
-    async fn perform(&self, goal: &GoalId, job: &Job, stop: &CancellationToken) {
+    /// `stop` comes when the job leaves the agenda, or with the daemon's `shutdown`.
+    async fn perform(&self, goal: &GoalId, job: &Job, stop: &CancellationToken, shutdown: &CancellationToken) {
         let result = match job {
             Job::Turn(agent) => self.run_turn(Claim::new(goal.clone(), agent.clone()), None, stop).await.map(drop),
             Job::Verify(verification) => self.verify(goal, verification, stop).await,
             Job::Probe(probe) => self.probe(goal, probe, stop).await,
             Job::CheckProvider(provider) => self.check_provider(goal, provider, stop).await,
-            Job::Effect(effect) => self.carry_out(goal, effect, stop).await,
+            Job::Effect(effect) => self.carry_out(goal, effect, stop, shutdown).await,
             Job::Land(landing) => self.land(goal, landing, stop).await,
             Job::Tidy { agents, ended } => self.tidy(goal, agents, *ended, stop).await,
         };
@@ -149,6 +150,14 @@ impl Runner {
             // It may still be on the agenda, and would start again at once.
             stop.run_until_cancelled(tokio::time::sleep(RETRY)).await;
         }
+    }
+}
+
+/// An effect's job changes with its provider's settings, while the old one may still be performing.
+fn is_same_work(one: &Job, other: &Job) -> bool {
+    match (one, other) {
+        (Job::Effect(one), Job::Effect(other)) => one.card == other.card,
+        _ => one == other,
     }
 }
 
@@ -168,11 +177,12 @@ pub(crate) async fn run(runner: Arc<Runner>, mut agendas: Agendas, stop: Cancell
                     stop.cancel();
                 }
                 for job in jobs {
-                    if running.iter().all(|(other, _)| *other != job) {
-                        let (runner, goal, stop) = (runner.clone(), goal.clone(), stop.child_token());
+                    if running.iter().all(|(other, _)| !is_same_work(other, &job)) {
+                        let (runner, goal, shutdown) = (runner.clone(), goal.clone(), stop.clone());
+                        let stop = shutdown.child_token();
                         running.push((job.clone(), stop.clone()));
                         tasks.spawn(async move {
-                            runner.perform(&goal, &job, &stop).await;
+                            runner.perform(&goal, &job, &stop, &shutdown).await;
                             (goal, job)
                         });
                     }

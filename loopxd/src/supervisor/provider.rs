@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Runner;
 use crate::{
-    process::Spec,
+    process::{End, Spec},
     providers::{self, Site},
     store::to_json,
 };
@@ -28,7 +28,8 @@ impl Runner {
             true => providers::call(&provider.name, call, Site { spec, limit, stop }).await?,
             false => {
                 let printed = super::output(&Spec { input: to_json(call) + "\n", ..spec }, limit, stop).await?;
-                let printed = Some(printed.trim()).filter(|printed| !printed.is_empty()).unwrap_or("null");
+                let answers = !matches!(call, ProviderCall::Perform { .. });
+                let printed = Some(printed.trim()).filter(|printed| answers && !printed.is_empty()).unwrap_or("null");
                 serde_json::from_str(printed).map_err(|error| format!("printed something other than JSON: {error}"))?
             }
         };
@@ -49,42 +50,64 @@ impl Runner {
         self.report(ProviderChecked { goal: goal.clone(), provider: provider.clone(), answer }, stop).await
     }
 
-    /// Reads back, performs only if that shows nothing, and reads back again. So a crash anywhere repeats no effect.
+    /// Reads back, performs only if the kernel trusts that this shows nothing, and reads back again.
     pub(super) async fn carry_out(
         &self,
         goal: &GoalId,
         job: &EffectJob,
         stop: &CancellationToken,
+        shutdown: &CancellationToken,
     ) -> Result<(), Refusal> {
         let Some(_slot) = stop.run_until_cancelled(self.checks.acquire()).await else { return Ok(()) };
-        let (effect, provider) = (&job.effect, &job.provider);
-        let tell = |news| {
-            self.report(EffectProgress { goal: goal.clone(), card: job.card, effect: effect.clone(), news }, stop)
-        };
-        let look = ProviderCall::ReadBack { effect: effect.clone() };
-        let read_back = || self.ask::<EffectReport>(goal, provider, &look, stop);
-        let failed = |error| EffectNews::Failed(format!("the provider {} {error}", provider.name));
-
-        let news = match read_back().await {
+        let news = match self.read_back(goal, job, stop).await {
             Ok(EffectReport { applied: true, read_back }) => EffectNews::Applied(read_back),
-            Ok(EffectReport { applied: false, read_back: seen }) => {
-                if !tell(EffectNews::Absent(seen)).await? {
-                    return Ok(());
-                }
-                let performed =
-                    self.ask::<Value>(goal, provider, &ProviderCall::Perform { effect: effect.clone() }, stop).await;
-                // It may have happened although the provider failed.
-                match (read_back().await, performed) {
-                    (Ok(EffectReport { applied: true, read_back }), _) => EffectNews::Applied(read_back),
-                    (_, Err(error)) | (Err(error), _) => failed(error),
-                    (Ok(report), Ok(_)) => failed(format!("performed it, and then read back: {}", report.read_back)),
-                }
-            }
-            Err(error) => failed(error),
+            _ if stop.is_cancelled() => return Ok(()),
+            Ok(absent) => EffectNews::Absent(absent.read_back),
+            Err(error) => EffectNews::Failed { error, absent: None },
         };
-        if stop.is_cancelled() && matches!(news, EffectNews::Failed(_)) {
-            return Ok(());
+        match self.tell(goal, job, news, stop).await? {
+            // A write that is cut short may or may not have happened, so leaving the agenda no longer stops it.
+            true => self.attempt(goal, job, shutdown).await,
+            false => Ok(()),
         }
-        tell(news).await.map(drop)
+    }
+
+    async fn attempt(&self, goal: &GoalId, job: &EffectJob, shutdown: &CancellationToken) -> Result<(), Refusal> {
+        let perform = ProviderCall::Perform { effect: job.effect.clone() };
+        let performed = self.ask::<Value>(goal, &job.provider, &perform, shutdown).await;
+        if performed.is_ok() {
+            self.tell(goal, job, EffectNews::Performed, shutdown).await?;
+        }
+        // It may have happened although the provider failed.
+        let news = match (self.read_back(goal, job, shutdown).await, performed) {
+            (Ok(EffectReport { applied: true, read_back }), _) => EffectNews::Applied(read_back),
+            _ if shutdown.is_cancelled() => return Ok(()),
+            (Ok(absent), Ok(_)) => EffectNews::Absent(absent.read_back),
+            (Ok(absent), Err(error)) if !End::was_cut_short(&error) => {
+                EffectNews::Failed { error, absent: Some(absent.read_back) }
+            }
+            (_, Err(error)) | (Err(error), _) => EffectNews::Failed { error, absent: None },
+        };
+        self.tell(goal, job, news, shutdown).await.map(drop)
+    }
+
+    async fn read_back(
+        &self,
+        goal: &GoalId,
+        job: &EffectJob,
+        stop: &CancellationToken,
+    ) -> Result<EffectReport, String> {
+        self.ask(goal, &job.provider, &ProviderCall::ReadBack { effect: job.effect.clone() }, stop).await
+    }
+
+    /// Returns whether an attempt is now recorded, and is to be made.
+    async fn tell(
+        &self,
+        goal: &GoalId,
+        job: &EffectJob,
+        news: EffectNews,
+        stop: &CancellationToken,
+    ) -> Result<bool, Refusal> {
+        self.report(EffectProgress { goal: goal.clone(), card: job.card, effect: job.effect.clone(), news }, stop).await
     }
 }

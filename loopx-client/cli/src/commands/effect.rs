@@ -4,7 +4,7 @@ use anyhow::Context as _;
 use clap::{Args, Subcommand};
 use loopx_proto::{
     AddProvider, AddTodo, AllowEffect, CardId, CheckProvider, EffectClass, EffectRequest, EnableProvider, GetCard,
-    GetGoal, Key, Method, ProviderView, RemoveProvider, RevokeEffect, TodoTerms, UpdateTodo,
+    GetGoal, Key, Method, ProviderView, RemoveProvider, RevokeEffect, StandingApproval, TodoTerms, UpdateTodo,
 };
 use serde_json::Value;
 
@@ -42,9 +42,12 @@ pub(crate) enum EffectCommand {
         #[arg(long, value_name = "ID", value_delimiter = ',')]
         after: Vec<CardId>,
     },
-    /// Change what a todo's effect sends. An approval that it had no longer counts
+    /// Change what a todo's effect sends, or where. An approval that it had no longer counts
     Amend {
         id: CardId,
+        /// Where it acts
+        #[arg(long)]
+        scope: Option<String>,
         #[command(flatten)]
         content: Content,
     },
@@ -96,17 +99,23 @@ impl EffectCommand {
                 let terms = TodoTerms { effect: Some(effect), after, ..TodoTerms::default() };
                 cx.show(&AddTodo { goal, text, class: None, terms }, |result| added("Added", result)).await
             }
-            Self::Amend { id, content } => {
-                let content = content.value()?.context("give --content or --json")?;
+            Self::Amend { id, scope, content } => {
+                let content = content.value()?;
+                anyhow::ensure!(scope.is_some() || content.is_some(), "give --scope, --content or --json");
                 let card = cx.client.call(&GetCard { goal: goal.clone(), card: id }).await?;
                 let old = card.todo.effect.with_context(|| format!("{id} has no effect"))?.request;
-                let terms = TodoTerms { effect: Some(EffectRequest { content, ..old }), ..TodoTerms::default() };
+                let (scope, content) = (scope.unwrap_or(old.scope), content.unwrap_or(old.content));
+                let terms = TodoTerms { effect: Some(EffectRequest { scope, content, ..old }), ..TodoTerms::default() };
                 let update = UpdateTodo { goal, todo: id, expected_revision: Some(card.revision), text: None, terms };
                 cx.show(&update, |result| added("Changed", result)).await
             }
             Self::Allow { kind, scope } => {
-                cx.show(&AllowEffect { goal, kind: kind.clone(), scope }, |_| {
-                    format!("{kind} needs no gate until you revoke that.")
+                let allowed = render::standing_approval(&StandingApproval { kind: kind.clone(), scope: scope.clone() });
+                cx.show(&AllowEffect { goal, kind, scope }, |_| {
+                    format!(
+                        "{allowed}, needs no gate until you revoke that. This replaces any earlier standing approval \
+                         for that kind."
+                    )
                 })
                 .await
             }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 use loopx_proto::{
     AddRecurring, AddTodo, AddTodos, AgentId, CardAdded, CardClass, CardId, CardPage, CardRef, CardStatus, CloseAs,
-    CloseCard, GetCard, Key, ListTodos, NewTodo, Outcome, Patch, SupersedeTodo, Time, TodoFacts, TodoTerms, UpdateTodo,
-    Zone,
+    CloseCard, EffectState, GetCard, Key, ListTodos, NewTodo, Outcome, Patch, SupersedeTodo, Time, TodoFacts,
+    TodoTerms, UpdateTodo, Zone,
 };
 
 use super::{
@@ -251,7 +251,12 @@ impl TodoCommand {
 impl CloseArgs {
     pub(super) async fn run(self, cx: &Context, status: CloseAs) -> anyhow::Result<Exit> {
         let close = CloseCard { goal: cx.goal().await?, card: self.id, status, reason: self.reason };
-        cx.show(&close, |_| format!("{} is {status}.", self.id)).await
+        let card = cx.client.call(&GetCard { goal: close.goal.clone(), card: self.id }).await?;
+        let warning = match card.todo.effect.map(|effect| effect.state) {
+            Some(EffectState::Attempted) => " Its effect was attempted, and may have happened or still happen.",
+            _ => "",
+        };
+        cx.show(&close, |_| format!("{} is {status}.{warning}", self.id)).await
     }
 }
 

@@ -57,7 +57,8 @@ impl View<'_> {
     }
 
     pub(crate) fn may_perform(&self, card: &Card) -> bool {
-        self.may_act_outside() && card.standing == Some(Standing::WithProvider) && self.goal.allows_effect(card)
+        let is_ready = card.standing == Some(Standing::WithProvider) && self.checked_provider(card).is_some();
+        self.may_act_outside() && is_ready && self.goal.allows_effect(card)
     }
 
     pub fn is_checking_provider(&self, name: &Key) -> bool {

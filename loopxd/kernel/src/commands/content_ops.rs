@@ -6,8 +6,8 @@ use loopx_packs::{
 };
 use loopx_proto::{
     ActionRequest, Actor, AddContent, AddTodos, AgentId, CardId, ContentAdded, DeclareRuntime, EffectRequest, Ending,
-    ErrorCode, Failure, FailureKind, GoalId, NewGate, NoticeKind, Outcome, Pack, Refusal, Route, RuntimeDeclared,
-    RuntimeProfile, Scope, Settled, SubmitActionReceipt, TurnId, Verdict,
+    ErrorCode, Failure, FailureKind, GatePurpose, GoalId, NewGate, NoticeKind, Outcome, Pack, Receipt, Refusal, Route,
+    RuntimeDeclared, RuntimeProfile, Scope, Settled, SubmitActionReceipt, TurnId, Verdict,
 };
 
 use super::receipt::{self, another_receipt, settled};
@@ -31,13 +31,16 @@ impl Goal {
 
     /// The cards that such a turn adds are not the agent's to close or change. What blocks a page is the owner's to
     /// clear, and a post belongs to whoever asked for its draft.
-    pub(super) fn credit_pack_cards(&self, turn: &Turn, outcome: Outcome, events: &mut [Event]) {
+    pub(super) fn credit_pack_cards(&self, turn: &Turn, receipt: &Receipt, events: &mut [Event]) {
         let Some(todo) = self.effect_of(turn).filter(|card| card.is_content_ops()) else { return };
         for event in events {
             match event {
                 Event::CardAdded { author, spec: Spec::Blocker, .. } => *author = Actor::Daemon,
-                // Only the pack's reducer can say `done` here.
-                Event::CardAdded { author, .. } if outcome == Outcome::Done => *author = todo.author,
+                // Only the pack's reducer can settle the effect here, or say `done`.
+                Event::CardAdded { spec: Spec::Gate(gate), .. } if receipt.effect.is_some() => {
+                    gate.purpose = GatePurpose::Repeat;
+                }
+                Event::CardAdded { author, .. } if receipt.outcome == Outcome::Done => *author = todo.author,
                 _ => {}
             }
         }
@@ -127,13 +130,16 @@ struct Answer<'a> {
 
 impl<'a> Answer<'a> {
     fn lookups(params: &SubmitActionReceipt, goal: &Goal) -> Lookups {
-        match goal.live_turn(params.turn.revision) {
+        let own = match goal.live_turn(params.turn.revision) {
             Some(_) => Lookups::default(),
             None => Lookups { turns_card: true, ..Lookups::turn(&params.turn) },
-        }
+        };
+        let (other_turn, todo) = other_request(params, goal).unzip();
+        Lookups { other_turn, cards: Vec::from_iter(todo), ..own }
     }
 
-    fn of(tx: &'a Tx<'_>, SubmitActionReceipt { turn: id, receipt, .. }: &SubmitActionReceipt) -> Result<Self> {
+    fn of(tx: &'a Tx<'_>, params: &SubmitActionReceipt) -> Result<Self> {
+        let SubmitActionReceipt { turn: id, receipt, .. } = params;
         let (agent, route, todo, evidence) = match &tx.archive.turn {
             Some(ended) => {
                 let report = &ended.report;
@@ -148,8 +154,26 @@ impl<'a> Answer<'a> {
         let request = request_of(id, route, todo, card)?;
         let mark = format!("action-receipt:{:016x}", Digest::of_json(receipt).short());
         let is_repeated = evidence.is_some_and(|evidence| evidence.contains(&mark));
-        Ok(Self { agent, card, breach: computer_use::breach(&request, receipt), request, mark, is_repeated })
+        // A receipt for another request is not judged by this one, but a slip in the id must not hide a write.
+        let is_for_another = other_request(params, tx.goal()).is_some_and(|(turn, todo)| was_requested(tx, turn, todo));
+        let breach = computer_use::breach(&request, receipt).filter(|_| !is_for_another);
+        Ok(Self { agent, card, breach, request, mark, is_repeated })
     }
+}
+
+/// The turn and the todo in a receipt's `request_id`, if that could be another turn of this goal.
+fn other_request(params: &SubmitActionReceipt, goal: &Goal) -> Option<(u64, CardId)> {
+    let (turn, todo) = params.receipt["request_id"].as_str()?.split_once('/')?;
+    let (turn, todo): (TurnId, CardId) = (turn.parse().ok()?, todo.parse().ok()?);
+    (turn.goal == goal.id && turn.revision != params.turn.revision && turn.revision <= goal.revision)
+        .then_some((turn.revision, todo))
+}
+
+fn was_requested(tx: &Tx<'_>, turn: u64, todo: CardId) -> bool {
+    let live = tx.goal().live_turn(turn).map(|(_, turn)| (turn.route, turn.card));
+    let ended = tx.archive.other_turn.as_ref().map(|ended| (ended.report.route, ended.report.card));
+    matches!(live.or(ended), Some((Route::Deliver | Route::Recover, Some(card))) if card == todo)
+        && latest(tx, todo).is_some_and(Card::is_content_ops)
 }
 
 /// A card, open or closed, or the last of its heirs.

@@ -117,10 +117,16 @@ impl Command for RevokeEffect {
 /// How far the daemon has got with a provider's effect.
 #[derive(Debug, Clone)]
 pub enum EffectNews {
-    /// A read-back has shown that it has not happened. The reply says whether it may be attempted now.
+    /// A read-back has not found it. The reply says whether it may be attempted now.
     Absent(String),
+    Performed,
     Applied(String),
-    Failed(String),
+    Failed {
+        /// It completes the sentence "the provider …".
+        error: String,
+        /// What a read-back saw in its place, after a `perform` that gave up by itself.
+        absent: Option<String>,
+    },
 }
 
 #[derive(Clone)]
@@ -136,43 +142,64 @@ impl Command for EffectProgress {
     goal_is!(goal);
 
     fn run(self, tx: &mut Tx<'_>) -> Result<bool> {
-        let (id, goal) = (self.card, tx.goal());
-        let Some(card) = goal.cards.get(&id).filter(|card| card.effect() == Some(&self.effect)) else {
+        let id = self.card;
+        let Some(card) = tx.goal().cards.get(&id).filter(|card| card.effect() == Some(&self.effect)) else {
             return Ok(false);
         };
+        let course = card.course.as_deref().cloned().unwrap_or_default();
         let brief = |text: &str| text::shorten(&redact(text), limits::REFERENCE);
-        match self.news {
+        let settled =
+            |applied, seen: &str| Event::EffectSettled { id, report: EffectReport { applied, read_back: brief(seen) } };
+        match &self.news {
+            // What the world outside shows may lag behind what it has taken.
+            EffectNews::Absent(seen) if course.performed => {
+                self.fail(tx, &format!("performed it, and then read back: {seen}"), GatePurpose::Repeat);
+            }
+            EffectNews::Absent(seen) if course.attempted && course.doubted_until.is_none_or(|end| end > tx.now()) => {
+                let error = format!("may have been interrupted, and so far reads back: {seen}");
+                self.fail(tx, &error, GatePurpose::CannotStart);
+            }
             EffectNews::Absent(seen) => {
-                if card.is_attempted() {
-                    tx.emit(Event::EffectSettled {
-                        id,
-                        report: EffectReport { applied: false, read_back: brief(&seen) },
-                    });
-                }
+                tx.emit_all(Vec::from_iter(course.attempted.then(|| settled(false, seen))));
                 // The attempt is in the log before it is made, so that no crash can hide one.
                 let may = tx.view().may_perform(&tx.goal().cards[&id]);
                 tx.emit_all(Vec::from_iter(may.then_some(Event::EffectAttempted { id })));
                 return Ok(may);
             }
+            EffectNews::Performed => tx.emit(Event::EffectPerformed { id }),
             EffectNews::Applied(seen) => {
-                tx.emit(Event::EffectSettled { id, report: EffectReport { applied: true, read_back: brief(&seen) } });
-                tx.close_card(id, Closing { evidence: vec![brief(&seen)], ..Closing::new(CardStatus::Done, None) });
+                tx.emit(settled(true, seen));
+                tx.close_card(id, Closing { evidence: vec![brief(seen)], ..Closing::new(CardStatus::Done, None) });
             }
-            EffectNews::Failed(error) => {
-                let (error, failures) =
-                    (text::shorten(&redact(&error), 2_000), card.course.as_ref().map_or(0, |it| it.failures));
-                let wait = goal.charter.policy.backoff.doubled(failures, Dur::minutes(30)).max(Dur(1));
-                let retry_at = (failures + 1 < PROVIDER_TRIES).then(|| tx.now() + wait);
-                let question = format!(
-                    "{} for {id} keeps failing. Mend this, then approve to try again: {error}",
-                    self.effect.kind
-                );
-                tx.emit(Event::EffectFailed { id, error, retry_at });
-                if retry_at.is_none() {
-                    tx.open_gate(Cover::Card(id), GatePurpose::CannotStart, &question);
-                }
+            EffectNews::Failed { error, absent } => {
+                tx.emit_all(absent.iter().map(|seen| settled(false, seen)).collect());
+                self.fail(tx, error, GatePurpose::CannotStart);
             }
         }
         Ok(false)
+    }
+}
+
+impl EffectProgress {
+    /// The next try is put off, or after the last a gate with this `purpose` opens.
+    fn fail(&self, tx: &mut Tx<'_>, error: &str, purpose: GatePurpose) {
+        let (id, kind, card) = (self.card, &self.effect.kind, &tx.goal().cards[&self.card]);
+        let provider = text::list(&self.effect.provider);
+        let error = text::shorten(&redact(&format!("the provider {provider} {error}")), 2_000);
+        let failures = card.course.as_ref().map_or(0, |it| it.failures);
+        let wait = tx.goal().charter.policy.backoff.doubled(failures, Dur::minutes(30)).max(Dur(1));
+        let retry_at = (failures + 1 < PROVIDER_TRIES).then(|| tx.now() + wait);
+        let question = match (purpose, card.is_attempted()) {
+            (GatePurpose::Repeat, _) => {
+                "may have happened, but is not to be seen. Look, and approve to perform it again"
+            }
+            (_, true) => "keeps failing, and may have happened. Mend this, then approve to read it back and go on",
+            (_, false) => "keeps failing. Mend this, then approve to try again",
+        };
+        let question = format!("{kind} for {id} {question}: {error}");
+        tx.emit(Event::EffectFailed { id, error, retry_at });
+        if retry_at.is_none() {
+            tx.open_gate(Cover::Card(id), purpose, &question);
+        }
     }
 }

@@ -235,7 +235,7 @@ impl Plan {
             park(&mut draft, agent, card, blocked_on).map_err(|refusal| validate::about("blocked_on", refusal))?;
         }
         let (created, mut events) = (draft.created(), draft.finish()?);
-        tx.goal().credit_pack_cards(turn, receipt.outcome, &mut events);
+        tx.goal().credit_pack_cards(turn, receipt, &mut events);
         events.extend(settlement(turn, receipt).filter(|_| settles_with_plan(tx.goal(), turn, receipt)));
         Ok(Self { events, created })
     }

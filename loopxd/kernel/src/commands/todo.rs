@@ -117,6 +117,7 @@ impl Command for CloseCard {
         let cover = Cover::Card(card.id);
         let agents_may = card.author == Actor::Agent
             && !tx.goal().has_gate(&cover, GatePurpose::Question)
+            && !tx.goal().has_gate(&cover, GatePurpose::Repeat)
             && match card.spec {
                 Spec::Blocker | Spec::Monitor(_) | Spec::Recurring(_) => true,
                 Spec::Todo(_) => self.status == CloseAs::Cancelled && !card.is_attempted(),
@@ -127,7 +128,8 @@ impl Command for CloseCard {
                 refusal.hint("Finish a todo with a receipt, supersede it, or ask the owner with a gate.")
             })?;
         }
-        if card.gate().is_some() && self.status == CloseAs::Done {
+        // Withdrawing the question whether to repeat an effect would pass for a yes.
+        if card.gate().is_some_and(|gate| self.status == CloseAs::Done || gate.purpose == GatePurpose::Repeat) {
             return Err(Refusal::invalid(format!("{} is a gate, so it needs an answer", card.id))
                 .hint(format!("Use `loopx gate approve {0}` or `loopx gate reject {0}`.", card.id)));
         }

@@ -224,6 +224,11 @@ impl<'a> Draft<'a> {
                 "effect: a todo that supersedes another takes over its effect, if it has one",
             ));
         }
+        // The daemon may be performing it, and its report would find the todo gone.
+        if card.is_attempted() && card.provider().is_some() {
+            let message = format!("the effect of {} is under way, or may have happened", card.id);
+            return Err(Refusal::new(ErrorCode::RevisionConflict, message).hint("Wait for its provider's read-back."));
+        }
         let mut old = todo_terms(card)?.clone();
         old.after.retain(|id| !old.cancelled.contains(id));
         old.cancelled.clear();

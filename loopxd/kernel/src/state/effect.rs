@@ -17,6 +17,10 @@ pub(crate) struct Course {
     pub(crate) approval: Option<GateBinding>,
     /// It may have happened, and nobody has read that back.
     pub(crate) attempted: bool,
+    /// Its provider has said that this attempt succeeded, and the owner has not asked for another.
+    pub(crate) performed: bool,
+    /// When a read-back that misses this attempt can be believed. It is set by the first failure after the attempt.
+    pub(crate) doubted_until: Option<Time>,
     /// Of its provider, in a row.
     pub(crate) failures: u32,
     /// Once it is applied.

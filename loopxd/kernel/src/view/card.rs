@@ -59,6 +59,9 @@ impl View<'_> {
             (Cover::Card(id), GatePurpose::Effect) => {
                 ("lets exactly this happen, once".to_owned(), format!("cancels {id}"))
             }
+            (Cover::Card(id), GatePurpose::Repeat) => {
+                ("has it carried out again, though it may have happened".to_owned(), format!("cancels {id}"))
+            }
             (_, GatePurpose::ProtectedPaths) => (
                 "accepts the protected files as they are now in the project directory".to_owned(),
                 "pauses the goal".to_owned(),

@@ -51,6 +51,7 @@ impl Record<Event> {
             Event::ProbeFailed { id, error } => What::ProbeFailed { card: *id, error: error.clone() },
             Event::PatienceRanOut { id } => What::MonitorStale { card: *id },
             Event::EffectAttempted { id } => What::EffectAttempted { card: *id },
+            Event::EffectPerformed { id } => What::EffectPerformed { card: *id },
             Event::EffectSettled { id, report } => {
                 What::EffectSettled { card: *id, applied: report.applied, read_back: report.read_back.clone() }
             }

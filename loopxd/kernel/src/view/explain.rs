@@ -202,7 +202,9 @@ impl View<'_> {
             (_, None) => (format!("there is no provider {name}"), format!("provider add {name}")),
             (_, Some(provider)) => match provider.checked.as_ref().map(|checked| &checked.profile) {
                 Some(profile) if profile.ready => {
-                    (format!("the provider {name} does not offer this effect"), format!("provider check {name}"))
+                    let (kind, offered) = (&card.effect()?.kind, list(&profile.effects));
+                    let rule = format!("the provider {name} does not offer {kind}. It offers [{offered}]");
+                    (rule, format!("provider check {name}"))
                 }
                 Some(profile) => (
                     format!(

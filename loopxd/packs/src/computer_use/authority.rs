@@ -37,10 +37,9 @@ impl From<Breach> for Refusal {
     }
 }
 
-/// The receipt is read loosely, since another fault in it must not keep such a write from the owner. One for another
-/// request is not judged by this one.
+/// The receipt is read loosely, since another fault in it must not keep such a write from the owner.
 pub fn breach(request: &ActionRequest, receipt: &Value) -> Option<Breach> {
-    let attempts = receipt["attempted"].as_array().filter(|_| receipt["request_id"] == *request.request_id)?;
+    let attempts = receipt["attempted"].as_array()?;
     let all =
         |verb| attempts.iter().filter(move |it| ActionVerb::deserialize(&it["action"]).is_ok_and(|it| it == verb));
     let (submits, scope) = (all(ActionVerb::Submit).count(), &request.write_scope);

@@ -38,6 +38,11 @@ pub fn read<R: Record>(value: &Value) -> Result<R, Refusal> {
     if let Some((path, found)) = faults.iter().find_map(contraband_field).or_else(in_text) {
         return Err(found.refusal(R::KIND, &dotted(&path)));
     }
+    if !value.is_object() {
+        return Err(
+            Refusal::invalid("the record: expected an object").hint("Give the JSON itself, not a string of it.")
+        );
+    }
     let record = decode(value)?;
     faults.first().map_or(Ok(record), |fault| Err(refusal(fault)))
 }
@@ -68,13 +73,26 @@ fn contraband_in(path: &str, value: &Value) -> Option<(String, Contraband)> {
 
 /// It never repeats the value.
 fn refusal(fault: &ValidationError<'_>) -> Refusal {
-    let message = format!("{}: {}", dotted(fault.instance_path().as_str()), fault.masked());
+    let path = dotted(fault.instance_path().as_str());
+    let message = format!("{path}: {}", fault.masked());
     match fault.kind() {
         ValidationErrorKind::MaxLength { .. } | ValidationErrorKind::MaxItems { .. } => {
             Refusal::new(ErrorCode::LimitExceeded, message)
                 .hint("Say it in fewer words. A page's body stays with the host.")
         }
+        ValidationErrorKind::Pattern { .. } => Refusal::invalid(format!("{path}: expected {}", form_of(&path))),
         _ => Refusal::invalid(message),
+    }
+}
+
+/// A field's pattern in words.
+fn form_of(path: &str) -> &'static str {
+    match path.rsplit('.').find(|part| part.parse::<usize>().is_err()) {
+        Some("origin" | "origins") => "an origin with no path, such as https://blog.example.com",
+        Some("url") => "an address such as https://blog.example.com/41",
+        Some("request_id") => "the id of the action request, such as news@14/t2",
+        Some("evidence") => "a handle such as trace:run-41",
+        _ => "one line of text",
     }
 }
 

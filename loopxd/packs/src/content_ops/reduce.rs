@@ -56,14 +56,14 @@ pub fn reduce(request: &ActionRequest, receipt: ActionReceipt) -> Result<Receipt
             match (seen.found, step) {
                 (true, _) => Ok(Receipt { effect, ..ending(Outcome::Done) }),
                 (false, WorkStep::ReadBack) => Ok(Receipt { effect, ..blocked(ask_to_submit_again(&seen.url)) }),
-                (false, _) => Err(Refusal::invalid("observed.read_back: a post that was not found is not `completed`")
-                    .hint("Report `failed`, and do not submit again.")),
+                // A refusal would forget the submit. This settles nothing, so `recover` follows.
+                (false, _) => Ok(ending(Outcome::Failed)),
             }
         }
         (StopReason::Completed, WorkStep::Draft) => Err(Refusal::invalid("stop_reason: a draft is never `completed`")
             .hint("Stop before submit, and report `stopped_at_gate`.")),
         (StopReason::StoppedAtGate, _) => Err(Refusal::invalid("stop_reason: only a draft stops at the gate")
-            .hint("Report `completed` with a read-back, or `failed`.")),
+            .hint("Report `completed` with a read-back, or `failed`, and list all that you attempted.")),
     }
 }
 

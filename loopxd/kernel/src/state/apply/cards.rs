@@ -235,6 +235,9 @@ impl Goal {
                         check.trust = Trust::Vouched;
                         *command = approved.then_some(check);
                     }
+                    if purpose == GatePurpose::Repeat && approved {
+                        card.course_mut().performed = false;
+                    }
                     // The owner has had their say on it, so its patience starts again.
                     if let Spec::Monitor(monitor) = &mut card.spec {
                         (monitor.stale, monitor.unchanged, monitor.patient_since) = (false, 0, at);

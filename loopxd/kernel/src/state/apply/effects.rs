@@ -15,14 +15,17 @@ impl Goal {
         self.edit(id, |card| {
             let course = card.course_mut();
             (course.attempted, course.read_back) = (false, report.applied.then(|| report.read_back.clone()));
+            (course.performed, course.doubted_until) = (false, None);
         });
     }
 
-    pub(super) fn fail_effect(&mut self, id: CardId, error: &str, retry_at: Option<Time>) {
+    pub(super) fn fail_effect(&mut self, id: CardId, error: &str, retry_at: Option<Time>, at: Time) {
+        let shown_by = at + self.charter.policy.backoff;
         self.edit(id, |card| {
             card.past_mut().failure = Some(Failure::new(FailureKind::ProviderFailed, error.to_owned(), None));
             let course = card.course_mut();
             course.failures = retry_at.map_or(0, |_| course.failures + 1);
+            course.doubted_until = course.doubted_until.or(course.attempted.then_some(shown_by));
         });
         self.edit_terms(id, |terms| terms.resume_at = retry_at);
     }

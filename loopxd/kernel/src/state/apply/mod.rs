@@ -150,8 +150,12 @@ impl Goal {
             Event::PatienceRanOut { id } => self.edit_monitor(*id, |monitor| monitor.stale = true),
 
             Event::EffectAttempted { id } => self.edit(*id, |card| card.course_mut().attempted = true),
+            Event::EffectPerformed { id } => self.edit(*id, |card| {
+                let course = card.course_mut();
+                (course.performed, course.failures) = (true, 0);
+            }),
             Event::EffectSettled { id, report } => self.settle_effect(*id, report),
-            Event::EffectFailed { id, error, retry_at } => self.fail_effect(*id, error, *retry_at),
+            Event::EffectFailed { id, error, retry_at } => self.fail_effect(*id, error, *retry_at, at),
             Event::EffectAllowed { kind, scope } => {
                 self.standing_approvals.insert(kind.clone(), scope.clone());
                 self.restand_effects();
@@ -224,7 +228,8 @@ impl Goal {
         for id in self.shelf(Shelf::Outward).clone() {
             self.edit(id, |card| {
                 if !card.is_applied() && card.effect().is_some_and(|effect| effect.class.needs_approval()) {
-                    card.course_mut().attempted = true;
+                    let course = card.course_mut();
+                    (course.attempted, course.doubted_until) = (true, None);
                 }
             });
         }

@@ -31,6 +31,7 @@ const PURPOSES = {
   start: "New goal",
   command: "New command",
   cannot_start: "Cannot start",
+  repeat: "May have happened",
   stall: "Stalled",
   unverified_turns: "Unverified turns",
   protected_paths: "Protected files",
