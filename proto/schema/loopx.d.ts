@@ -1654,8 +1654,12 @@ export type IssueFixPlan = {
   /** The issue's repository, or a fork of it. */
   head_repository: Repository;
   issue: IssueUrl;
+  /** The base branch itself is checked out. With no agent in a worktree, every commit to it would count as the fix. */
+  on_base: boolean;
   /** The issue's title: someone else's words. */
   title: string;
+  /** The checkout's commits that the base lacks, which would be published too. Absent if the base's tip is unfetched. */
+  ahead?: number | null;
 };
 
 export type IssueFixStarted = {

@@ -49,6 +49,10 @@ pub struct IssueFixPlan {
     pub head_repository: Repository,
     /// A name that no branch there has, and no pull request has had.
     pub branch: String,
+    /// The base branch itself is checked out. With no agent in a worktree, every commit to it would count as the fix.
+    pub on_base: bool,
+    /// The checkout's commits that the base lacks, which would be published too. Absent if the base's tip is unfetched.
+    pub ahead: Option<u64>,
 }
 
 #[apply(wire!)]

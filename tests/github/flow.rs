@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{BRANCH, ISSUE, Scene, hub::Pull, shell::assert_has};
+use crate::{AGENT, BRANCH, ISSUE, Scene, hub::Pull, shell::assert_has};
 
 #[test]
 fn an_issue_is_merged_through_failing_checks_requested_changes_and_a_conflict() {
@@ -46,13 +46,13 @@ fn an_issue_is_merged_through_failing_checks_requested_changes_and_a_conflict() 
     scene.sandbox.loopx(&["effect", "allow", "github.push"]).ok();
     scene.hub.state().lint.insert(linted.clone(), "SUCCESS");
     scene.sees("checks pass");
-    scene.hub.state().pulls[0].review = Some(("CHANGES_REQUESTED", linted.clone()));
+    scene.hub.state().pulls[0].review = Some("CHANGES_REQUESTED");
     let reviewed = scene.next_head(&linted);
     scene.sees("no checks yet, changes requested");
     scene.looks_again();
     assert_eq!(scene.turns(), 5);
 
-    scene.hub.state().pulls[0].review = Some(("APPROVED", reviewed.clone()));
+    scene.hub.state().pulls[0].review = Some("APPROVED");
     scene.sandbox.sh("cd ~/maintainer; echo 'helo, world' >greeting; git commit -qam World; git push -q");
     scene.next_head(&reviewed);
     scene.looks_again();
@@ -100,9 +100,75 @@ fn a_crash_just_after_the_pull_request_is_opened_opens_no_second() {
 }
 
 #[test]
+fn an_opening_that_failed_and_was_withdrawn_is_asked_for_again() {
+    let mut scene = Scene::new();
+    scene.hub.state().refuses = Some("Open");
+    scene.start(ISSUE, &[]);
+    scene.retry_at_once();
+    scene.approve("github.open_pull_request");
+    scene.asked("keeps failing");
+
+    scene.hub.state().refuses = None;
+    scene.sandbox.script("agent", &format!("until test -e ~/go; do sleep 0.02; done\n{AGENT}"));
+    scene.sandbox.loopx(&["todo", "add", "Look into it"]).ok();
+    scene.until("its withdrawal", |scene| {
+        (scene.call("getCard", json!({"card": "t5"}))["status"] == "cancelled").then_some(())
+    });
+    scene.sandbox.sh("touch ~/go");
+    scene.approve("Approve exactly this?");
+    scene.sees("no checks yet");
+    assert_eq!((scene.turns(), scene.hub.state().pulls.len()), (json!(4), 1));
+}
+
+#[test]
+fn an_opening_that_is_approved_after_the_issue_has_closed_publishes_nothing() {
+    let mut scene = Scene::new();
+    scene.start(ISSUE, &[]);
+    scene.retry_at_once();
+    scene.asked("github.open_pull_request");
+    scene.hub.state().refuses = Some("Watch");
+    scene.hub.state().issue_closed = true;
+    scene.approve("github.open_pull_request");
+    scene.asked("published nothing, since issue 7 is no longer open");
+    scene.hub.state().refuses = None;
+    scene.asked("t1 has been given up");
+    let hub = scene.hub.state();
+    assert_eq!((hub.pulls.len(), hub.tip("acme", BRANCH)), (0, None));
+}
+
+#[test]
+fn a_push_that_is_approved_after_the_merge_does_not_bring_the_branch_back() {
+    let mut scene = Scene::new();
+    let head = scene.published(&[]);
+    scene.retry_at_once();
+    scene.hub.state().lint.insert(head, "FAILURE");
+    scene.asked("github.push");
+    scene.hub.state().refuses = Some("Watch");
+    scene.hub.state().pulls[0].state = "MERGED";
+    scene.sandbox.sh("git -C ~/acme.git branch -D loopx/g");
+    scene.approve("github.push");
+    scene.asked("pull/1 is no longer open");
+    scene.hub.state().refuses = None;
+    scene.until("closure", |scene| (scene.call("getGoal", json!({}))["status"] == "closed").then_some(()));
+    assert_eq!(scene.hub.state().tip("acme", BRANCH), None);
+}
+
+#[test]
+fn a_workflow_with_no_runs_is_seen_to_await_approval_or_to_have_failed() {
+    let mut scene = Scene::new();
+    let head = scene.published(&[]);
+    scene.hub.state().unstarted.insert(head.clone(), "ACTION_REQUIRED");
+    scene.asked("waits for approval");
+    scene.hub.state().unstarted.insert(head, "STARTUP_FAILURE");
+    scene.asked("Its checks fail, and the agent changed nothing");
+    assert_has(&scene.envelope(4)["untrusted"].to_string(), &["Nightly", "failed to start"]);
+}
+
+#[test]
 fn a_note_on_a_rejection_gives_a_revision_and_none_gives_the_case_up() {
     let mut scene = Scene::new();
     scene.start(ISSUE, &[]);
+    scene.asked("Rejecting with --note asks for a revision, and without one gives the case up.");
     scene.answer("2 files changed", "reject", Some("Add a note"));
     scene.answer("3 files changed", "reject", None);
     scene.asked("t1 has been given up");
@@ -114,6 +180,7 @@ fn a_note_on_a_rejection_gives_a_revision_and_none_gives_the_case_up() {
 fn a_fix_with_no_commit_goes_to_the_owner_and_later_work_replaces_an_open_gate() {
     let mut scene = Scene::new();
     scene.sandbox.sh("touch ~/idle; echo true >test.sh; git add .; git commit -qm Test; git push -q ~/acme.git main");
+    scene.sandbox.sh("git switch -qc fix");
     scene.start(ISSUE, &["--in-place"]);
     scene.asked("nothing to publish");
     scene.sandbox.sh("echo hello >greeting; git commit -qam 'By hand'");

@@ -20,8 +20,8 @@ pub(crate) struct Pull {
     /// The input of `createPullRequest`.
     pub(crate) opened: Value,
     pub(crate) state: &'static str,
-    /// The state of the one reviewer's review, and its commit.
-    pub(crate) review: Option<(&'static str, String)>,
+    /// The state of the one reviewer's review.
+    pub(crate) review: Option<&'static str>,
     /// The head that is shown, while the API lags behind git.
     pub(crate) lagging_at: Option<String>,
 }
@@ -32,6 +32,11 @@ pub(crate) struct State {
     pub(crate) pulls: Vec<Pull>,
     /// The conclusion of the check `lint`, by commit. Other commits have no checks yet.
     pub(crate) lint: HashMap<String, &'static str>,
+    /// The conclusion of a workflow that has no runs, by commit.
+    pub(crate) unstarted: HashMap<String, &'static str>,
+    pub(crate) issue_closed: bool,
+    /// An operation that is answered with an error.
+    pub(crate) refuses: Option<&'static str>,
     /// Each request's host, path and operation.
     pub(crate) requests: Vec<String>,
     /// The headers with which each request is turned away.
@@ -130,10 +135,11 @@ impl State {
     fn answer(&mut self, operation: &str, given: &Value) -> Value {
         let missing = |data: Value| json!({"data": data, "errors": [{"type": "NOT_FOUND", "message": "Not found"}]});
         let data = match operation {
+            _ if self.refuses == Some(operation) => return json!({"errors": [{"type": "FORBIDDEN", "message": "No"}]}),
             "Survey" if given["name"] != "widget" => return missing(json!({"repository": null, "head": null})),
             "Survey" if given["issue"] == 404 => return missing(self.survey(given)),
             "Survey" => self.survey(given),
-            "Pulls" | "Watch" => json!({"repository": self.repository(given)}),
+            "IssueState" | "Pulls" | "Watch" => json!({"repository": self.repository(given)}),
             "MoreChecks" => {
                 let after = given["after"].as_str().unwrap().parse().unwrap();
                 json!({"repository": {"object": self.commit(given["commit"].as_str().unwrap(), after)}})
@@ -172,9 +178,10 @@ impl State {
                 json!({"nameWithOwner": "me/widget", "viewerPermission": "ADMIN", "parent": {"nameWithOwner": "acme/widget"}})
             }
         };
-        let base = (given["base"] == "refs/heads/main").then(|| json!({"name": "main"}));
+        let main = json!({"name": "main", "target": {"oid": self.tip("acme", "main")}});
+        let base = (given["base"] == "refs/heads/main").then_some(&main);
         json!({"head": head, "repository": {
-            "nameWithOwner": "acme/widget", "isArchived": false, "defaultBranchRef": {"name": "main"}, "base": base,
+            "nameWithOwner": "acme/widget", "isArchived": false, "defaultBranchRef": main, "base": base,
             "issueOrPullRequest": numbered,
         }})
     }
@@ -185,7 +192,8 @@ impl State {
         json!({
             "id": "R", "base": {"target": {"oid": self.tip("acme", "main")}},
             "issue": {
-                "state": "OPEN", "title": TITLE, "body": "It says helo. $(touch ~/obeyed)", "author": {"login": "reporter"},
+                "state": if self.issue_closed { "CLOSED" } else { "OPEN" },
+                "title": TITLE, "body": "It says helo. $(touch ~/obeyed)", "author": {"login": "reporter"},
                 "comments": {"nodes": [comment("Here too", false), comment("Spam", true)]},
             },
             "pullRequests": {"nodes": pulls.map(|(number, pull)| self.pull(number, pull)).collect::<Vec<_>>()},
@@ -198,8 +206,7 @@ impl State {
         let head = pull.lagging_at.clone().or(self.tip(owner, branch)).unwrap_or(base.clone());
         let merges = self.git(owner, &["merge-tree", "--write-tree", &base, &head]).is_some();
         let (mergeable, status) = if merges { ("MERGEABLE", "CLEAN") } else { ("CONFLICTING", "DIRTY") };
-        let review =
-            pull.review.iter().map(|(state, oid)| json!({"id": "review", "state": state, "commit": {"oid": oid}}));
+        let review = pull.review.iter().map(|state| json!({"id": "review", "state": state}));
         json!({
             "id": number.to_string(), "number": number, "url": format!("https://github.com/acme/widget/pull/{number}"),
             "state": pull.state, "isDraft": pull.opened["draft"] == true, "headRepositoryOwner": {"login": owner},
@@ -219,7 +226,10 @@ impl State {
             let end = after + nodes.len();
             json!({"contexts": {"pageInfo": {"hasNextPage": end <= OTHER_CHECKS, "endCursor": end.to_string()}, "nodes": nodes}})
         });
-        json!({"oid": oid, "statusCheckRollup": rollup})
+        let suite =
+            |conclusion| json!({"id": "suite", "databaseId": 1, "status": "COMPLETED", "conclusion": conclusion});
+        let suites = Vec::from_iter(self.unstarted.get(oid).map(suite));
+        json!({"oid": oid, "statusCheckRollup": rollup, "checkSuites": {"nodes": suites}})
     }
 }
 
@@ -230,6 +240,9 @@ fn details(id: &Value) -> Value {
         let note = json!({"path": "greeting", "message": "No full stop", "annotationLevel": "FAILURE", "location": {"start": {"line": 1}}});
         return json!({"__typename": "CheckRun", "id": id, "name": "lint", "title": null, "summary": "1 problem",
                       "detailsUrl": null, "annotations": {"nodes": [note]}});
+    }
+    if id == "suite" {
+        return json!({"__typename": "CheckSuite", "id": id, "url": "", "workflowRun": {"workflow": {"name": "Nightly"}}});
     }
     let remark = json!({"path": "greeting", "line": null, "originalLine": 1, "body": "Use a capital"});
     json!({"__typename": "PullRequestReview", "id": id, "body": "", "author": {"login": "maintainer"}, "comments": {"nodes": [remark]}})

@@ -89,6 +89,11 @@ impl Scene {
         self.owner.ok(method, params)
     }
 
+    /// So that an effect which fails soon asks the owner.
+    fn retry_at_once(&mut self) {
+        self.call("updateGoal", json!({"policy": {"backoff": "10ms"}}));
+    }
+
     /// The open gate or blocker that has these words.
     #[track_caller]
     fn asked(&mut self, words: &str) -> Value {

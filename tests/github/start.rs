@@ -12,9 +12,11 @@ fn assert_no_goal(scene: &mut Scene) {
 fn a_preview_changes_nothing() {
     let mut scene = Scene::new();
     let files = |scene: &Scene| scene.sandbox.sh("find . ~/acme.git -type f -exec cksum {} + | sort");
+    scene.sandbox.sh("git commit -q --allow-empty -m Mine");
     let before = files(&scene);
     let shown = scene.sandbox.loopx(&["issue-fix", "start", ISSUE, "--dry-run", "--check", "touch tried"]).ok();
     assert_has(&shown, &["The greeting is misspelt", "loopx/fix-issue-7 of github.com/acme/widget", "main of"]);
+    assert_has(&shown, &["1 commit ahead of main"]);
     assert_eq!(files(&scene), before);
     assert_no_goal(&mut scene);
 }
@@ -56,6 +58,11 @@ fn what_cannot_be_started_says_why_and_leaves_no_goal() {
     assert_no_goal(&mut scene);
 
     scene.sandbox.env = signed_in;
+    for follows_checkout in [&[ISSUE][..], &[ISSUE, "--in-place", "--", "true"]] {
+        start(&scene, follows_checkout).fails_with(&["main is checked out", "git switch -c"]);
+    }
+    assert_no_goal(&mut scene);
+    scene.sandbox.sh("git switch -qc fix");
     start(&scene, &[ISSUE, "--every", "1ms"]).fails_with(&["every must be"]);
     assert_eq!(scene.sandbox.loopx(&["goal", "list", "--format", "json"]).ok().matches("fix-issue").count(), 0);
 }

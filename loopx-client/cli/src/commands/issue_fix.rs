@@ -5,8 +5,8 @@ use loopx_proto::{Argv, Dur, GoalId, IssueFixPlan, IssueFixTarget, IssueUrl, Pac
 
 use super::start::Launch;
 use crate::{
-    context::{Context, Exit, absolute, shell},
-    render::Sheet,
+    context::{Context, Exit, absolute, hinted, shell},
+    render::{self, Sheet},
     terminal,
 };
 
@@ -64,10 +64,18 @@ impl IssueFixCommand {
         if dry_run {
             return cx.show(&preview, |plan| show(plan, Some(&goal))).await;
         }
-        cx.say(&show(&cx.client.call(&preview).await?, None));
+        let plan = cx.client.call(&preview).await?;
+        launch.host.prefer_worktree();
+        let agents = launch.host.agents(&goal, cx.globals.agent.clone())?;
+        if plan.on_base && agents.iter().all(|agent| agent.host.is_none() || agent.worktree == Some(false)) {
+            return Err(hinted(
+                format!("{} is checked out, so whatever you commit to it would be published with the fix", plan.base),
+                "Give the fix a branch of its own with `git switch -c NAME`, or use a host without --in-place.",
+            ));
+        }
+        cx.say(&show(&plan, None));
 
         launch.settings.packs.push(Pack::IssueFix);
-        launch.host.prefer_worktree();
         let check = all_of(&launch.settings.checks);
         let start = StartIssueFix { goal: goal.clone(), target, check, draft: Some(draft), every, patience };
         launch.run(cx, goal, objective, async { Ok(cx.client.call(&start).await.map(drop)?) }).await
@@ -75,11 +83,15 @@ impl IssueFixCommand {
 }
 
 fn show(plan: &IssueFixPlan, would_start: Option<&GoalId>) -> String {
+    let ahead = plan.ahead.filter(|&commits| commits > 0).map(|commits| {
+        format!("{} ahead of {}, which would be published too", render::count(commits, "commit"), plan.base)
+    });
     Sheet::default()
         .rows("would start", would_start)
         .row("issue", format!("{} {}", plan.issue, terminal::clipped(&plan.title, 100)))
         .row("push to", format!("{} of {}, once you approve", plan.branch, plan.head_repository))
         .row("merge into", format!("{} of {}", plan.base, plan.issue.repository))
+        .rows("checkout", ahead)
         .text()
 }
 

@@ -14,7 +14,7 @@ const MARK_READY: &str = "github.mark_ready";
 #[serde(untagged)]
 pub enum Act {
     OpenPullRequest(OpenPullRequest),
-    Push(Push),
+    Push(Update),
     MarkReady(MarkReady),
 }
 
@@ -36,8 +36,17 @@ pub struct Push {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+pub struct Update {
+    pub repository: Repository,
+    pub pull_request: u32,
+    #[serde(flatten)]
+    pub push: Push,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct OpenPullRequest {
     pub repository: Repository,
+    pub issue: u32,
     pub base: String,
     #[serde(flatten)]
     pub push: Push,
@@ -77,19 +86,21 @@ impl Act {
     fn kind_and_scope(&self) -> (&'static str, &Repository) {
         match self {
             Self::OpenPullRequest(open) => (OPEN_PULL_REQUEST, &open.repository),
-            Self::Push(push) => (PUSH, &push.head.head_repository),
+            Self::Push(update) => (PUSH, &update.push.head.head_repository),
             Self::MarkReady(ready) => (MARK_READY, &ready.repository),
         }
     }
 
-    pub(super) fn request(&self, step: &str) -> EffectRequest {
+    /// An effect that was attempted keeps its key when it is withdrawn, so a step that is called for again needs
+    /// another. The step's own key and the read-back are what keep it from happening twice.
+    pub(super) fn request(&self, step: &str, seen_at: u64) -> EffectRequest {
         let (kind, scope) = self.kind_and_scope();
         let key = |text: &str| text.parse().expect("kinds, and steps' names and hashes, are keys");
         EffectRequest {
             kind: key(kind),
             class: EffectClass::ExternalWrite,
             scope: scope.to_string(),
-            idempotency_key: key(&format!("issue-fix:{step}")),
+            idempotency_key: key(&format!("issue-fix:{step}:{seen_at}")),
             content: json!(self),
             provider: Some(key(PROVIDER)),
         }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Facts {
+    /// In milliseconds since 1970. It only tells one look from another.
+    pub seen_at: u64,
     /// Absent once it is closed, deleted or moved.
     pub issue: Option<Issue>,
     pub pull: Option<Pull>,
@@ -68,7 +70,6 @@ pub enum Verdict {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Review {
     pub id: String,
-    pub commit: Option<Commit>,
     pub text: Vec<Untrusted>,
 }
 

@@ -10,7 +10,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
-pub use effects::{Act, Head, MarkReady, OpenPullRequest, Push};
+pub use effects::{Act, Head, MarkReady, OpenPullRequest, Push, Update};
 pub use facts::{Changes, Check, Checks, Commit, Facts, Issue, Merge, Pull, PullState, Review, Verdict, Work};
 use loopx_proto::{Argv, IssueUrl};
 use serde::{Deserialize, Serialize};

@@ -6,7 +6,7 @@ use loopx_proto::{CardStatus, CloseAs};
 use serde::Deserialize;
 
 use super::{
-    Commit, Facts, Issue, IssueFix, Merge, Pull, PullState, Verdict,
+    Changes, Commit, Facts, Issue, IssueFix, Merge, Pull, PullState, Verdict,
     steps::{Call, Kind},
 };
 use crate::{Proposal, Reduction, Situation, Step};
@@ -26,9 +26,11 @@ impl IssueFix {
                 PullState::Closed => end(CloseAs::Cancelled, format!("{} was closed unmerged", self.url(pull))),
                 PullState::Open => look.reconcile(self.describe(pull), look.tend(pull)),
             },
-            // A pull request that has just been opened may not be listed yet.
-            (None, _) if look.steps.of(Kind::Publish).any(|(_, step)| step.status == CardStatus::Done) => {
-                look.reconcile("GitHub does not list the pull request".to_owned(), Vec::new())
+            (None, _) if steps.of(Kind::Publish).any(|(_, step)| step.status == CardStatus::Done) => {
+                return Err(format!("GitHub no longer lists the pull request from {}", self.head.branch));
+            }
+            (None, _) if steps.of(Kind::Publish).any(|(_, step)| is_declined(step)) => {
+                end(CloseAs::Cancelled, "the owner declined to publish the work".to_owned())
             }
             (None, None) => end(CloseAs::Cancelled, format!("{} is no longer open", self.issue)),
             (None, Some(issue)) => look.reconcile("no pull request yet".to_owned(), look.prepare(issue)),
@@ -63,6 +65,11 @@ fn end(status: CloseAs, reason: String) -> Reduction {
     Reduction { status: reason.clone(), proposals: vec![Proposal::End { status, reason }] }
 }
 
+/// The owner rejected it, and asked for nothing instead.
+fn is_declined(step: &Step) -> bool {
+    step.status == CardStatus::Cancelled && step.objection.is_none()
+}
+
 #[derive(Clone, Copy)]
 struct Steps<'a>(&'a BTreeMap<String, Step>);
 
@@ -80,18 +87,22 @@ impl<'a> Steps<'a> {
     }
 
     fn given_up(self) -> Option<&'static str> {
-        self.all().filter(|(.., step)| step.status == CardStatus::Cancelled).find_map(|(kind, _, step)| match kind {
+        self.all().filter(|(.., step)| step.status == CardStatus::Cancelled).find_map(|(kind, ..)| match kind {
             Kind::Feasibility => Some("its assessment was cancelled"),
             Kind::Reproduction => Some("its reproduction was cancelled"),
             Kind::Fix => Some("its fix was cancelled"),
-            Kind::Publish if step.objection.is_none() => Some("the owner declined to publish the work"),
             _ => None,
         })
     }
 
     /// Each revision starts a round, so that the owner is asked again even if it changed nothing.
-    fn publication(self, commit: &Commit) -> String {
-        Kind::Publish.key(&format!("{commit}.{}", self.of(Kind::Revise).count()))
+    fn question(self, kind: Kind, commit: &Commit) -> String {
+        kind.key(&format!("{commit}.{}", self.of(Kind::Revise).count()))
+    }
+
+    /// The commit that the step for this review started from, if it has one.
+    fn answered_from(self, review: &str) -> Option<&'a str> {
+        self.of(Kind::Review).find_map(|(about, _)| about.strip_prefix(review)?.strip_prefix('@'))
     }
 
     fn has_published(self, commit: &Commit) -> bool {
@@ -107,10 +118,11 @@ struct Look<'a> {
     busy: bool,
 }
 
-/// Something wrong with the pull request, and what the owner is told if its step is done and has changed nothing.
+/// Something wrong with the pull request.
 struct Trouble {
     call: Call,
-    if_unchanged: Option<&'static str>,
+    /// What the owner is told if its step ends and has changed nothing: what is wrong, and what to do.
+    if_unchanged: Option<(&'static str, &'static str)>,
 }
 
 impl Look<'_> {
@@ -124,7 +136,8 @@ impl Look<'_> {
             Proposal::Withdraw { key: kind.key(about), reason: "the work or its pull request has moved on".to_owned() }
         });
         let mut proposals: Vec<_> = withdrawals.collect();
-        proposals.extend(calls.into_iter().filter(|call| self.steps.status(call).is_none()).map(Proposal::from));
+        let new = calls.into_iter().filter(|call| self.steps.status(call).is_none());
+        proposals.extend(new.map(|call| call.proposal(self.facts.seen_at)));
         Reduction { status, proposals }
     }
 
@@ -133,7 +146,7 @@ impl Look<'_> {
         self.facts.pull.as_ref().is_some_and(|pull| match kind {
             Kind::Checks => about != pull.head.as_str() || pull.verdict() == Some(Verdict::Passed),
             Kind::Conflict | Kind::Sync => about != pull.head.as_str(),
-            Kind::Review => pull.reviews.iter().all(|review| review.id != about),
+            Kind::Review => pull.reviews.iter().all(|review| !about.starts_with(&format!("{}@", review.id))),
             _ => false,
         })
     }
@@ -144,9 +157,10 @@ impl Look<'_> {
         if open.any(|(kind, about, _)| !kind.is_question() && !self.is_moot(kind, about)) {
             return Some(Vec::new());
         }
-        let mut revisions = self.steps.of(Kind::Publish).filter_map(|(about, step)| {
-            Some(self.case.revise(about, step.objection.as_ref()?, self.facts.issue.as_ref()))
-        });
+        let mut revisions =
+            self.steps.of(Kind::Publish).chain(self.steps.of(Kind::Ready)).filter_map(|(about, step)| {
+                Some(self.case.revise(about, step.objection.as_ref()?, self.facts.issue.as_ref()))
+            });
         revisions.find(|call| self.steps.status(call).is_none()).map(|call| vec![call])
     }
 
@@ -161,7 +175,9 @@ impl Look<'_> {
             return Vec::new();
         }
         vec![match self.facts.work.as_ref().and_then(|work| Some((&work.commit, work.changes.as_ref()?))) {
-            Some((commit, changes)) => self.case.open(self.steps.publication(commit), issue, commit, changes),
+            Some((commit, changes)) => {
+                self.case.open(self.steps.question(Kind::Publish, commit), issue, commit, changes)
+            }
             None => Call::stuck(
                 "fix",
                 format!(
@@ -202,40 +218,63 @@ impl Look<'_> {
             return vec![new.swap_remove(0).call];
         }
         if self.busy || outdated {
-            let push = |(commit, changes)| self.case.push(self.steps.publication(commit), pull, commit, changes);
+            let push = |(commit, changes)| self.push(pull, commit, changes);
             return unpublished.filter(|_| !self.busy).map(push).into_iter().collect();
         }
 
-        let done = old.iter().filter(|it| self.steps.status(&it.call) == Some(CardStatus::Done));
-        let mut calls: Vec<_> = done.filter_map(|it| Some(self.stuck(pull, &it.call.key, it.if_unchanged?))).collect();
+        let mut calls: Vec<_> = old.iter().filter_map(|trouble| self.unmended(pull, trouble)).collect();
         if pull.verdict() == Some(Verdict::Halted) {
             let what = "A check was cancelled, went stale or waits for approval. Run it again, or approve it.";
             calls.push(self.stuck(pull, pull.head.as_str(), what));
         }
-        calls.extend(pull.draft.then(|| self.case.mark_ready(pull)));
+        calls.extend(pull.draft.then(|| self.case.mark_ready(self.steps.question(Kind::Ready, &pull.head), pull)));
         calls
+    }
+
+    /// A push that the owner declines does not end the case, since the pull request may yet be merged as it is.
+    fn push(&self, pull: &Pull, commit: &Commit, changes: &Changes) -> Call {
+        let push = self.case.push(self.steps.question(Kind::Publish, commit), pull, commit, changes);
+        if self.steps.status(&push) != Some(CardStatus::Cancelled) {
+            return push;
+        }
+        let what = "You declined to push its newer work. Add a todo that changes that work, or cancel the goal.";
+        self.stuck(pull, &push.key, what)
     }
 
     /// In the order in which they are mended.
     fn troubles(&self, pull: &Pull, outdated: bool) -> Vec<Trouble> {
         let checks = (!outdated && pull.verdict() == Some(Verdict::Failed)).then(|| Trouble {
             call: self.case.mend_checks(pull),
-            if_unchanged: Some("Its checks fail, and the agent changed nothing. Run them again, or add a todo."),
+            if_unchanged: Some(("Its checks fail", "Run them again")),
         });
-        // A review stands until its author comes back, so one of an earlier head has been answered by its step.
-        let reviews = pull.reviews.iter().map(|review| Trouble {
-            call: self.case.answer(pull, review),
-            if_unchanged: (review.commit.as_ref() == Some(&pull.head))
-                .then_some("A review requests changes, and the agent made none. Reply to it, or add a todo."),
+        let ahead = self.facts.work.as_ref().filter(|work| work.changes.is_some());
+        let newest = ahead.map_or(&pull.head, |work| &work.commit);
+        // A review stands until its author comes back, so it counts as answered once the head is past its step's start.
+        let reviews = pull.reviews.iter().map(|review| {
+            let from = self.steps.answered_from(&review.id).unwrap_or(newest.as_str());
+            Trouble {
+                call: self.case.answer(Kind::Review.key(&format!("{}@{from}", review.id)), pull, review),
+                if_unchanged: (from == pull.head.as_str()).then_some(("A review requests changes", "Reply to it")),
+            }
         });
         let base = match &pull.merge {
             Merge::Conflicts(base) | Merge::Behind(base) if !outdated => Some(Trouble {
                 call: self.case.merge_base(pull, base),
-                if_unchanged: Some("It needs its base merged, and the agent left no commit. Merge it, or add a todo."),
+                if_unchanged: Some(("It needs its base merged", "Merge it")),
             }),
             _ => None,
         };
         checks.into_iter().chain(reviews).chain(base).collect()
+    }
+
+    fn unmended(&self, pull: &Pull, Trouble { call, if_unchanged }: &Trouble) -> Option<Call> {
+        let (fault, remedy) = (*if_unchanged)?;
+        let why = match self.steps.status(call)? {
+            CardStatus::Done => "the agent changed nothing",
+            CardStatus::Cancelled => "the todo for that was cancelled",
+            CardStatus::Open | CardStatus::Superseded => return None,
+        };
+        Some(self.stuck(pull, &call.key, &format!("{fault}, and {why}. {remedy}, or add a todo.")))
     }
 
     fn stuck(&self, pull: &Pull, about: &str, what: &str) -> Call {

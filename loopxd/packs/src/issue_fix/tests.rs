@@ -28,7 +28,11 @@ struct Scene {
 /// An open issue, and no work.
 fn fresh() -> Scene {
     let issue = Issue { title: "It breaks".to_owned(), text: said("THEIRS") };
-    Scene { facts: Facts { issue: Some(issue), pull: None, work: None }, steps: BTreeMap::new(), busy: false }
+    Scene {
+        facts: Facts { seen_at: 1, issue: Some(issue), pull: None, work: None },
+        steps: BTreeMap::new(),
+        busy: false,
+    }
 }
 
 fn fixed() -> Scene {
@@ -92,7 +96,7 @@ impl Scene {
     }
 
     fn review(self, id: &str) -> Self {
-        self.pull(|it| it.reviews.push(Review { id: id.to_owned(), commit: Some(commit('A')), text: said("THEIRS") }))
+        self.pull(|it| it.reviews.push(Review { id: id.to_owned(), text: said("THEIRS") }))
     }
 
     fn conflict(self) -> Self {
@@ -113,6 +117,15 @@ impl Scene {
     }
 
     fn reduce(&self) -> crate::Reduction {
+        self.try_reduce().unwrap()
+    }
+
+    fn added(&self) -> loopx_proto::NewTodo {
+        let Some(Proposal::Add { todo, .. }) = self.reduce().proposals.pop() else { panic!("nothing is added") };
+        *todo
+    }
+
+    fn try_reduce(&self) -> Result<crate::Reduction, String> {
         let head = Head { head_repository: "github.com/me/r".parse().unwrap(), branch: "fix".to_owned() };
         let case = IssueFix {
             issue: "github.com/o/r/issues/7".parse().unwrap(),
@@ -122,7 +135,7 @@ impl Scene {
             check: Some(vec!["test".to_owned()]),
             draft: false,
         };
-        case.reduce(&Situation { steps: &self.steps, seen: Some(&json!(self.facts)), busy: self.busy }).unwrap()
+        case.reduce(&Situation { steps: &self.steps, seen: Some(&json!(self.facts)), busy: self.busy })
     }
 
     fn proposed(&self) -> String {
@@ -161,8 +174,6 @@ fn the_groundwork_goes_a_step_at_a_time_and_ends_at_a_gate() {
         (fixed().step("publish:A.0", Open).work('B'), "withdraw publish:A.0, publish:B.0 by github.open_pull_request"),
         (fixed().unchanged(), "stuck:fix"),
         (fixed().step("stuck:fix", Open), "withdraw stuck:fix, publish:A.0 by github.open_pull_request"),
-        // GitHub does not list it yet.
-        (fixed().step("publish:A.0", Done).work('B'), ""),
     ]);
 }
 
@@ -186,8 +197,7 @@ fn what_ends_a_case() {
         (fixed().step("publish:A.0", Cancelled), "end cancelled"),
         (fixed().issue_closed(), "end cancelled"),
         (published().issue_closed(), ""),
-        (published().red().step("checks:A", Cancelled), ""),
-        (published().draft().step("ready:A", Cancelled), ""),
+        (published().draft().step("ready:A.0", Cancelled), ""),
         (published().red().review("r").conflict().pull(|pull| pull.state = PullState::Merged), "end done"),
         (published().red().pull(|pull| pull.state = PullState::Closed), "end cancelled"),
     ]);
@@ -197,11 +207,11 @@ fn what_ends_a_case() {
 fn troubles_are_taken_in_order() {
     table([
         (published().red().review("r").conflict().draft(), "checks:A"),
-        (published().review("r").review("s").conflict().draft(), "review:r"),
+        (published().review("r").review("s").conflict().draft(), "review:r@A"),
         (published().conflict().draft(), "conflict:A merging C"),
         (published().pull(|pull| pull.merge = Merge::Behind(commit('C'))), "conflict:A merging C"),
-        (published().draft(), "ready:A by github.mark_ready"),
-        (published().draft().step("ready:A", Open).red(), "withdraw ready:A, checks:A"),
+        (published().draft(), "ready:A.0 by github.mark_ready"),
+        (published().draft().step("ready:A.0", Open).red(), "withdraw ready:A.0, checks:A"),
         (published().red().busy(), "checks:A"),
         (published().red().check(Verdict::Pending), "checks:A"),
         (published().check(Verdict::Halted).check(Verdict::Pending), ""),
@@ -221,14 +231,66 @@ fn one_failure_gives_one_todo_and_then_goes_to_the_owner() {
         (published().red().step("checks:A", Done).work('B'), "publish:B.0 by github.push"),
         (published().red().step("checks:A", Done).work('B').busy(), ""),
         (published().red().step("checks:A", Done), "stuck:checks:A"),
-        (published().red().review("r").step("checks:A", Done), "review:r"),
+        (published().red().review("r").step("checks:A", Done), "review:r@A"),
         (published().step("checks:A", Done).step("stuck:checks:A", Open), "withdraw stuck:checks:A"),
-        (published().review("r").step("review:r", Done), "stuck:review:r"),
-        (published().review("r").step("review:r", Done).work('B').head('B').unchanged(), ""),
-        (published().review("r").review("s").step("review:r", Done).work('B'), "review:s"),
-        (published().step("review:r", Open), "withdraw review:r"),
+        (published().review("r").step("review:r@A", Done), "stuck:review:r@A"),
+        (published().review("r").step("review:r@A", Done).work('B').head('B').unchanged(), ""),
+        (published().review("r").review("s").step("review:r@A", Done).work('B'), "review:s@B"),
+        (published().step("review:r@A", Open), "withdraw review:r@A"),
         (published().conflict().step("conflict:A", Done), "stuck:conflict:A"),
     ]);
+}
+
+#[test]
+fn a_review_is_answered_only_by_a_commit_made_after_its_step_began() {
+    let mended = || published().work('B').step("publish:B.0", Done).head('B').unchanged().review("r");
+    table([
+        (mended(), "review:r@B"),
+        (mended().step("review:r@B", Open), ""),
+        (mended().step("review:r@B", Done), "stuck:review:r@B"),
+        (mended().step("review:r@A", Done), ""),
+        (mended().step("review:rr@A", Open), "withdraw review:rr@A, review:r@B"),
+    ]);
+}
+
+#[test]
+fn a_cancelled_repair_goes_to_the_owner() {
+    let red = || published().red().step("checks:A", Cancelled);
+    table([
+        (red(), "stuck:checks:A"),
+        (red().step("stuck:checks:A", Done), ""),
+        (published().review("r").step("review:r@A", Cancelled), "stuck:review:r@A"),
+        (published().conflict().step("conflict:A", Cancelled), "stuck:conflict:A"),
+    ]);
+    assert!(red().added().text.contains("was cancelled"));
+}
+
+#[test]
+fn an_objection_to_marking_a_draft_ready_gives_a_revision_too() {
+    let rejected = || published().draft().step("ready:A.0", Cancelled).objected();
+    table([
+        (rejected(), "revise:A.0"),
+        (rejected().step("revise:A.0", Done), "ready:A.1 by github.mark_ready"),
+        (rejected().step("revise:A.0", Done).work('B'), "publish:B.1 by github.push"),
+    ]);
+    assert!(rejected().added().text.contains("Add a test"));
+}
+
+#[test]
+fn a_declined_push_is_a_blocker_and_the_pull_request_is_still_watched() {
+    let declined = || published().work('B').step("publish:B.0", Cancelled);
+    let told = || declined().step("stuck:publish:B.0", Open);
+    table([
+        (declined(), "stuck:publish:B.0"),
+        (told(), ""),
+        (told().work('C'), "withdraw stuck:publish:B.0, publish:C.0 by github.push"),
+        (told().pull(|pull| pull.state = PullState::Merged), "end done"),
+    ]);
+}
+
+#[test]
+fn a_pull_request_that_is_no_longer_listed_fails_the_probe() {
+    assert!(fixed().step("publish:A.0", Done).try_reduce().unwrap_err().contains("no longer lists"));
 }
 
 #[test]
@@ -271,6 +333,10 @@ fn others_words_are_only_ever_quoted_and_only_as_many_as_fit() {
     for _ in 0..1_000 {
         flooded = flooded.red();
     }
+    let todo = flooded.added();
+    let left_out = 1_000 - todo.terms.untrusted.flatten().unwrap().len();
+    assert!(todo.text.contains(&format!("{left_out} of the 1000 texts are left out")), "{}", todo.text);
+    assert!(!fresh().added().text.contains("left out"));
     for scene in [fresh(), published().review("r"), flooded] {
         let reduction = scene.reduce();
         let [Proposal::Add { todo, .. }, ..] = &reduction.proposals[..] else { panic!("{reduction:?}") };
@@ -294,8 +360,7 @@ fn a_title_can_neither_mention_nor_close() {
 
 #[test]
 fn an_effect_is_read_back_from_its_content_and_held_to_its_scope() {
-    let Some(Proposal::Add { todo, .. }) = fixed().reduce().proposals.pop() else { panic!() };
-    let mut effect = todo.terms.effect.unwrap();
+    let mut effect = fixed().added().terms.effect.unwrap();
     let Ok(Act::OpenPullRequest(open)) = Act::of(&effect) else { panic!() };
     assert_eq!((open.title.as_str(), &open.push.commit), ("Fix #7: It breaks", &commit('A')));
     effect.content["commit"] = "--force".into();

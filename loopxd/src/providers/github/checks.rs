@@ -20,6 +20,24 @@ pub(super) struct Checked {
     pub(super) oid: Commit,
     /// Null until the first check has been announced.
     status_check_rollup: Option<Rollup>,
+    check_suites: Option<Nodes<Suite>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Suite {
+    id: String,
+    database_id: Option<u64>,
+    status: String,
+    conclusion: Option<String>,
+    /// Its app, workflow and event, which are only compared.
+    #[serde(flatten)]
+    origin: Value,
+}
+
+#[derive(Deserialize)]
+struct SuiteId {
+    id: String,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +71,7 @@ enum Context {
         conclusion: Option<String>,
         /// Its app, workflow and event, which are only compared.
         check_suite: Value,
+        suite: Option<SuiteId>,
     },
     StatusContext {
         id: String,
@@ -69,14 +88,14 @@ struct More {
 impl Site<'_> {
     /// The id and verdict of each check's latest run.
     pub(super) async fn checks(&self, repository: &Repository, mut page: Checked) -> Result<Vec<(String, Verdict)>> {
-        let mut contexts = Vec::new();
+        let (mut contexts, suites) = (Vec::new(), page.check_suites.take().into_iter().flatten().collect());
         for _ in 0..MOST_PAGES {
             let Some(Rollup { contexts: Page { page_info, contexts: more } }) = page.status_check_rollup else {
-                return Ok(judge(contexts));
+                return Ok(judge(contexts, suites));
             };
             contexts.extend(more);
             if !page_info.has_next_page {
-                return Ok(judge(contexts));
+                return Ok(judge(contexts, suites));
             }
             let next = json!({"commit": page.oid, "after": page_info.end_cursor});
             page = self.ask_about::<More>(repository, MORE_CHECKS, next).await?.object;
@@ -85,12 +104,29 @@ impl Site<'_> {
     }
 }
 
+/// A workflow that awaits approval or failed to start has no run, so only its suite tells of it.
+fn unstarted(mut suites: Vec<Suite>, contexts: &[Context]) -> Vec<(String, Verdict)> {
+    suites.sort_by_key(|suite| suite.database_id);
+    let latest: BTreeMap<_, _> = suites.into_iter().map(|suite| (suite.origin.to_string(), suite)).collect();
+    let has_runs = |id: &str| {
+        contexts.iter().any(|it| matches!(it, Context::CheckRun { suite: Some(suite), .. } if suite.id == id))
+    };
+    let ended = latest.into_values().filter(|suite| suite.status == "COMPLETED" && !has_runs(&suite.id));
+    ended
+        .filter_map(|suite| match suite.conclusion.as_deref()? {
+            word @ ("ACTION_REQUIRED" | "STARTUP_FAILURE") => Some((suite.id, verdict(word))),
+            _ => None,
+        })
+        .collect()
+}
+
 /// A run that has been repeated is still listed, beside the one that replaces it.
-fn judge(contexts: Vec<Context>) -> Vec<(String, Verdict)> {
+fn judge(contexts: Vec<Context>, suites: Vec<Suite>) -> Vec<(String, Verdict)> {
+    let unstarted = unstarted(suites, &contexts);
     let mut runs: Vec<_> = contexts
         .into_iter()
         .map(|context| match context {
-            Context::CheckRun { id, database_id, name, status, conclusion, check_suite } => {
+            Context::CheckRun { id, database_id, name, status, conclusion, check_suite, .. } => {
                 let word = conclusion.filter(|_| status == "COMPLETED").unwrap_or(status);
                 (database_id, (name, check_suite.to_string()), (id, verdict(&word)))
             }
@@ -99,7 +135,7 @@ fn judge(contexts: Vec<Context>) -> Vec<(String, Verdict)> {
         .collect();
     runs.sort_by_key(|(order, ..)| *order);
     let latest: BTreeMap<_, _> = runs.into_iter().map(|(_, check, run)| (check, run)).collect();
-    latest.into_values().collect()
+    latest.into_values().chain(unstarted).collect()
 }
 
 fn verdict(word: &str) -> Verdict {
@@ -124,6 +160,28 @@ mod tests {
     }
 
     #[test]
+    fn a_suite_counts_only_if_it_is_its_workflows_latest_and_never_started() {
+        let suite = |order: u64, workflow: &str, conclusion: Option<&str>| {
+            json!({"id": order.to_string(), "databaseId": order, "status": conclusion.map_or("QUEUED", |_| "COMPLETED"),
+                   "conclusion": conclusion, "workflowRun": {"workflow": {"name": workflow}}})
+        };
+        let waiting = |order| suite(order, "ci", Some("ACTION_REQUIRED"));
+        let mut passed = run(1, "docs", "COMPLETED", Some("SUCCESS"));
+        passed["suite"] = json!({"id": "9"});
+        for (suites, expected) in [
+            (vec![waiting(1), suite(2, "docs", None)], vec![Passed, Halted]),
+            (vec![suite(1, "ci", Some("STARTUP_FAILURE"))], vec![Passed, Failed]),
+            (vec![suite(1, "ci", Some("CANCELLED"))], vec![Passed]),
+            (vec![suite(2, "ci", None), waiting(1)], vec![Passed]),
+            (vec![waiting(9)], vec![Passed]),
+        ] {
+            let judged =
+                judge(serde_json::from_value(json!([passed])).unwrap(), serde_json::from_value(json!(suites)).unwrap());
+            assert_eq!(judged.into_iter().map(|(_, verdict)| verdict).collect::<Vec<_>>(), expected, "{suites:?}");
+        }
+    }
+
+    #[test]
     fn each_check_is_judged_by_its_latest_run() {
         let ended = |conclusion| run(1, "ci", "COMPLETED", Some(conclusion));
         let status = |state| json!({"__typename": "StatusContext", "id": "", "context": "test", "state": state});
@@ -142,7 +200,7 @@ mod tests {
             (vec![run(2, "ci", "QUEUED", None), ended("FAILURE")], vec![Pending]),
             (vec![run(2, "docs", "COMPLETED", Some("SUCCESS")), ended("FAILURE")], vec![Failed, Passed]),
         ] {
-            let judged = judge(serde_json::from_value(json!(contexts)).unwrap());
+            let judged = judge(serde_json::from_value(json!(contexts)).unwrap(), Vec::new());
             assert_eq!(judged.into_iter().map(|(_, verdict)| verdict).collect::<Vec<_>>(), expected, "{contexts:?}");
         }
     }

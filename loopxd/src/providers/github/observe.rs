@@ -1,5 +1,7 @@
 //! One look at the issue, its pull request and the goal's work.
 
+use std::time::UNIX_EPOCH;
+
 use loopx_packs::issue_fix::{
     Check, Checks, Commit, Facts, Issue, IssueFix, Merge, Pull, PullState, Review, Verdict, Work,
 };
@@ -49,7 +51,6 @@ struct WatchedPull {
 struct Opinion {
     id: String,
     state: String,
-    commit: Option<Object>,
 }
 
 #[derive(Deserialize)]
@@ -63,14 +64,15 @@ struct Ref {
 }
 
 #[derive(Deserialize)]
-struct Object {
-    oid: Commit,
+pub(super) struct Object {
+    pub(super) oid: Commit,
 }
 
 pub(super) async fn facts(site: &Site<'_>, case: &IssueFix, branch: Option<&str>) -> Result<Facts> {
     let variables =
         json!({"issue": case.issue.number, "base": format!("refs/heads/{}", case.base), "branch": case.head.branch});
     let watched: Watched = site.ask_about(&case.issue.repository, WATCH, variables).await?;
+    let seen_at = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
     let issue = watched.issue.filter(|issue| issue.state == "OPEN");
     let issue = issue.map(|issue| Issue { title: issue.text.title.clone(), text: issue.text.quotes() });
 
@@ -80,14 +82,14 @@ pub(super) async fn facts(site: &Site<'_>, case: &IssueFix, branch: Option<&str>
     let base = base.ok_or_else(|| format!("cannot find the branch {} of {}", case.base, case.issue.repository));
     let pull = match found {
         Some(found) if found.listed.state != PullState::Open => {
-            return Ok(Facts { issue, pull: Some(outline(&found)), work: None });
+            return Ok(Facts { seen_at, issue, pull: Some(outline(&found)), work: None });
         }
         Some(found) => Some(open_pull(site, case, found, &base.clone()?).await?),
         None => None,
     };
     let local = branch.map_or_else(|| case.checkout.clone(), |branch| format!("refs/heads/{branch}"));
     let work = work(site, case, &local, &base?, pull.as_ref().map(|pull| &pull.head)).await?;
-    Ok(Facts { issue, pull, work })
+    Ok(Facts { seen_at, issue, pull, work })
 }
 
 /// All that matters of one that has ended.
@@ -118,8 +120,7 @@ async fn open_pull(site: &Site<'_>, case: &IssueFix, found: WatchedPull, base: &
     let mut quotes = site.quotes(&repository.host, &ids).await?;
     let mut said = |id: &str| quotes.remove(id).unwrap_or_default();
     let runs = runs.into_iter().map(|(id, verdict)| Check { verdict, text: said(&id) }).collect();
-    let reviews =
-        requests.into_iter().map(|it| Review { text: said(&it.id), commit: it.commit.map(|it| it.oid), id: it.id });
+    let reviews = requests.into_iter().map(|it| Review { text: said(&it.id), id: it.id });
     Ok(Pull { checks: Checks { commit, runs }, reviews: reviews.collect(), merge, ..outline })
 }
 

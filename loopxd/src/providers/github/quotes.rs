@@ -50,6 +50,10 @@ enum Said {
         details_url: Option<String>,
         annotations: Option<Nodes<Annotation>>,
     },
+    CheckSuite {
+        url: String,
+        workflow_run: Option<WorkflowRun>,
+    },
     StatusContext {
         context: String,
         description: Option<String>,
@@ -69,6 +73,16 @@ struct Annotation {
     message: String,
     annotation_level: Option<String>,
     location: Span,
+}
+
+#[derive(Deserialize)]
+struct WorkflowRun {
+    workflow: Workflow,
+}
+
+#[derive(Deserialize)]
+struct Workflow {
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -128,6 +142,11 @@ impl Said {
                 let summary = summary.map(|summary| shown(&summary, REMARK_BYTES));
                 check([Some(name), details_url, title, summary].into_iter().chain(lines.map(Some)).collect())
             }
+            Self::CheckSuite { url, workflow_run } => check(vec![
+                workflow_run.map(|run| run.workflow.name),
+                Some(url),
+                Some("It failed to start.".to_owned()),
+            ]),
             Self::StatusContext { context, description, target_url } => {
                 check(vec![Some(context), target_url, description])
             }

@@ -1,11 +1,11 @@
 //! Before a case is opened: whether the issue can be taken on from this project, and where the fix would go.
 
-use loopx_packs::issue_fix::Head;
+use loopx_packs::issue_fix::{Commit, Head};
 use loopx_proto::{ErrorCode, GoalId, IssueFixPlan, IssueFixTarget, IssueUrl, Refusal, Repository};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Site, git::shown, missing_program};
+use super::{Site, git::shown, missing_program, observe::Object};
 
 const NAMES_TRIED: u32 = 20;
 
@@ -34,6 +34,7 @@ struct Upstream {
 #[derive(Deserialize)]
 struct Branch {
     name: String,
+    target: Option<Object>,
 }
 
 #[derive(Deserialize)]
@@ -79,7 +80,13 @@ pub(crate) async fn survey(site: &Site<'_>, goal: &GoalId, target: &IssueFixTarg
         return Err(Refusal::invalid(format!("{} is archived, and takes no pull request", issue.repository)));
     }
     let base = if base.is_some() { upstream.base } else { upstream.default_branch_ref };
-    let base = base.ok_or_else(|| Refusal::invalid(format!("base: {} has no such branch", issue.repository)))?.name;
+    let Branch { name: base, target: tip } =
+        base.ok_or_else(|| Refusal::invalid(format!("base: {} has no such branch", issue.repository)))?;
+    let on_base = checkout == format!("refs/heads/{base}");
+    let ahead = match tip {
+        Some(tip) => commits_ahead(site, &tip.oid).await,
+        None => None,
+    };
     let fork = answer.head.ok_or_else(|| unseen(&pushed_to))?;
     require_usable(&fork, &upstream.name_with_owner)?;
 
@@ -87,7 +94,12 @@ pub(crate) async fn survey(site: &Site<'_>, goal: &GoalId, target: &IssueFixTarg
     let renamed = |name: &str| format!("{host}/{name}").parse().map_err(|error| failed(format!("{error}")));
     let issue = IssueUrl { repository: renamed(&upstream.name_with_owner)?, number: issue.number };
     let Head { head_repository, branch } = free_branch(site, goal, &issue, renamed(&fork.name_with_owner)?).await?;
-    Ok(Survey { plan: IssueFixPlan { issue, title, base, head_repository, branch }, checkout })
+    Ok(Survey { plan: IssueFixPlan { issue, title, base, head_repository, branch, on_base, ahead }, checkout })
+}
+
+/// `None` if the project lacks that commit, which a preview may not fetch.
+async fn commits_ahead(site: &Site<'_>, base: &Commit) -> Option<u64> {
+    site.git(&["rev-list", "--count", "HEAD", &format!("^{base}"), "--"]).await.ok()?.parse().ok()
 }
 
 async fn push_repository(site: &Site<'_>, target: &IssueFixTarget) -> Result<Repository, Refusal> {
