@@ -8,7 +8,10 @@ use crate::*;
 #[apply(words!)]
 pub enum Pack {
     IssueFix,
-    ContentOps,
+        ContentOps,
+    Explore,
+    AutoMl,
+    AutoResearch,
 }
 
 #[apply(words!)]

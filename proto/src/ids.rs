@@ -91,6 +91,14 @@ name!(
 );
 
 name!(
+    CandidateName,
+    "A candidate's name within a study: letters, digits and `_-`.",
+    20,
+    "_-",
+    "a name of up to 20 bytes: a letter or digit, then letters, digits and _-"
+);
+
+name!(
     FactType,
     "The name of a type of fact: letters, digits and `._-`.",
     64,

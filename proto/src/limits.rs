@@ -61,3 +61,15 @@ pub const PROBE_OUTPUT: usize = 1 << 20;
 pub const OBSERVATION: usize = 1 << 10;
 /// How long `submitReceipt` waits for checks before it answers `checking`.
 pub const RECEIPT_WAIT: Duration = Duration::from_secs(30);
+/// The nodes of a project's Explore graph.
+pub const NODES: usize = 1_000_000;
+pub const NODE_KEY: usize = 100;
+pub const NODE_TEXT: usize = 2 << 10;
+/// The edges that leave one node.
+pub const EDGES_OUT: usize = 64;
+/// The nodes and edges of one write.
+pub const GRAPH_WRITE: usize = 1_000;
+/// The nodes of one answer.
+pub const GRAPH_PAGE: usize = 200;
+/// The candidates of one study.
+pub const CANDIDATES: usize = 1_000;

@@ -135,6 +135,14 @@ methods! {
     Write "submitActionReceipt" SubmitActionReceipt -> Settled, "Reports such a turn by what was tried and seen.";
     Read "checkRecord" CheckRecord -> Empty, "Refuses a record of the computer-use contract whose form is wrong.";
 
+        Write "recordGraph" RecordGraph -> FactWritten, "Adds nodes and edges to the project's Explore graph. It starts no work.";
+    Read "getGraph" GetGraph -> Graph, "A page of that graph, of its frontier or of its scores, or a node's neighbourhood.";
+    Read "getPortfolio" GetPortfolio -> Portfolio, "Ranks a goal's ready todos by that graph, with reasons.";
+    Write "startStudy" StartStudy -> CardAdded, "Has a goal run Auto ML or Auto Research under a contract. Owner only.";
+    Write "launchCandidate" LaunchCandidate -> Written, "Queues a candidate's job in a goal's study.";
+    Write "rollBack" RollBack -> Written, "Asks for the promotion before the last one to be made again. Owner only.";
+    Read "getStudy" GetStudy -> Study, "A goal's study: its contract, and each candidate's jobs and judgements.";
+
     Write "defineFactType" DefineFactType -> FactWritten, "Adds a type of fact to a project, or fields to a type.";
     Read "listFactTypes" ListFactTypes -> FactTypes, "A project's types of fact, with their schemas.";
     Write "recordFact" RecordFact -> FactWritten, "Adds an observation to a record, which it creates if need be.";
