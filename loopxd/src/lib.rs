@@ -52,7 +52,12 @@ struct Args {
 
     /// Leave the caller's session and close the files inherited from it
     #[arg(long, hide = true)]
-    detach: bool,
+        detach: bool,
+
+    /// Run the job that is described on stdin
+    #[arg(long, hide = true)]
+    keep_job: bool,
+
 }
 
 /// The command line, for the manual page.
@@ -76,6 +81,9 @@ pub fn main() -> ExitCode {
 fn run(args: &Args) -> anyhow::Result<()> {
     if args.detach {
         process::detach()?;
+    }
+        if args.keep_job {
+        return providers::local::keep();
     }
     let home = Home::from_env()?;
     let config = config::load(&home, &args.set)?;

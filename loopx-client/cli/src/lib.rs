@@ -93,6 +93,16 @@ enum Command {
     /// Answer a hook of Codex or Claude Code
     Hook,
 
+        /// Record questions, hypotheses and results, and rank todos by them
+    #[command(subcommand)]
+    Explore(commands::explore::ExploreCommand),
+    /// Auto ML: have background jobs score an agent's candidates
+    #[command(subcommand)]
+    Experiment(commands::study::ExperimentCommand),
+    /// Have four peers work on a question, with a holdout to keep them honest
+    #[command(subcommand)]
+    AutoResearch(commands::study::ResearchCommand),
+
     /// Take a GitHub issue to a merged pull request
     #[command(subcommand)]
     IssueFix(issue_fix::IssueFixCommand),
@@ -123,12 +133,13 @@ enum Command {
 }
 
 /// The help's headings, and the command with which each group starts.
-const GROUPS: [(&str, &str); 6] = [
+const GROUPS: [(&str, &str); 7] = [
     ("start-goal", "Start"),
     ("status", "See"),
     ("goal", "Plan"),
     ("quota", "Work"),
-    ("issue-fix", "Act outside"),
+        ("explore", "Research"),
+    ("issue-fix",  "Act outside"),
     ("daemon", "Operate"),
 ];
 
@@ -192,6 +203,9 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::Purge(args) => args.run(cx).await,
         Command::Effect(command) => command.run(cx).await,
         Command::Provider(command) => command.run(cx).await,
+                Command::Explore(command) => command.run(cx).await,
+        Command::Experiment(command) => command.run(cx).await,
+        Command::AutoResearch(command) => command.run(cx).await,
         Command::IssueFix(command) => command.run(cx).await,
         Command::ContentOps(command) => command.run(cx).await,
         Command::Rpc(args) => args.run(cx).await,

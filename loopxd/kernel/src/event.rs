@@ -138,6 +138,15 @@ pub enum Event {
         key: String,
         card: CardId,
     },
+        TrialNoted {
+        case: CardId,
+        trial: Box<loopx_proto::Trial>,
+    },
+    WorkSetAside {
+        case: CardId,
+        step: CardId,
+        commit: String,
+    },
     /// Its pack has heard of the steps that had ended.
     CaseStirred {
         id: CardId,

@@ -27,6 +27,7 @@ mod decision;
 mod draft;
 mod envelope;
 mod event;
+mod explore;
 mod facts;
 mod kernel;
 mod secret;
@@ -39,11 +40,12 @@ mod view;
 
 pub use agenda::{Agenda, EffectJob, Job, Place, Probe, ProviderRef, Source, Subject, Verification};
 pub use commands::{
-    Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, EffectNews, EffectProgress,
+        Abandoned, OpenStudy, Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, EffectNews, EffectProgress,
     Finding, HostFailure, HostFault, Interrupt, Landed, Merge, OpenCase, Probed, ProviderChecked, Register,
     ReportBreach, Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
+pub use explore::Excerpt;
 pub use facts::{
     Candidates, Cue, FactCommand, FactEvent, FactName, FactState, FactTx, Group, Index, Libraries, Library, Query,
     Shelf, Statement,

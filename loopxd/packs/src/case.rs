@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use loopx_proto::{CardId, CardStatus, CloseAs, NewTodo, Pack};
+use loopx_proto::{AgentId, CardId, CardStatus, CloseAs, NewEdge, NewNode, NewTodo, Pack, Trial};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::issue_fix;
+use crate::{issue_fix, study};
 
 /// What the owner asked for. It is stored with its monitor, and never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Case {
-    IssueFix(issue_fix::IssueFix),
+        IssueFix(issue_fix::IssueFix),
+    Study(Box<study::Study>),
+
 }
 
 /// What has become of a todo that the pack proposed. A todo that supersedes it takes its place.
@@ -22,7 +24,28 @@ pub struct Step {
     pub status: CardStatus,
     /// What the owner said in rejecting its gate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub objection: Option<String>,
+        pub objection: Option<String>,
+    /// The start of what its agent said when it was done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The work that was kept aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub authors: Vec<AgentId>,
+    /// What showed that its effect was applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_back: Option<String>,
+    /// A turn on it changed a protected path.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tampered: bool,
+}
+
+impl Step {
+    pub fn new(card: CardId, status: CardStatus) -> Self {
+        let (objection, summary, commit, authors, read_back) = Default::default();
+        Self { card, status, objection, summary, commit, authors, read_back, tampered: false }
+    }
 }
 
 /// All that a reducer is told.
@@ -33,7 +56,12 @@ pub struct Situation<'a> {
     /// step has just ended: the provider is then asked at once, but what needs no facts need not wait for it.
     pub seen: Option<&'a Value>,
     /// The goal has open todos that are not steps of this case.
-    pub busy: bool,
+        pub busy: bool,
+    /// Of the goal's study.
+    pub trials: &'a [Trial],
+    /// The free slots of the pool for jobs.
+    pub room: usize,
+
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -48,6 +76,12 @@ pub enum Proposal {
     /// Ignored if the case has had a step with this key. `merges` is a commit that the todo is to merge: in a
     /// worktree of the daemon's the merge is started for the agent, and `done` needs it finished.
     Add { key: String, todo: Box<NewTodo>, merges: Option<String> },
+        /// As `Add`, for a todo whose work reaches the pack, as its step's `commit`, and not the goal's branch.
+    Aside { key: String, todo: Box<NewTodo>, merges: Option<String> },
+    /// Adds a candidate to the goal's study, or replaces the one of its name.
+    Note(Box<Trial>),
+    /// Adds to the Explore graph, as the daemon.
+    Record { nodes: Vec<NewNode>, edges: Vec<NewEdge>, evidence: Vec<String> },
     /// Withdraws an open step, unless its effect is being carried out. The case forgets it, so a step that the pack
     /// finds cancelled was cancelled by someone else.
     Withdraw { key: String, reason: String },
@@ -59,19 +93,33 @@ impl Case {
     pub fn pack(&self) -> Pack {
         match self {
             Self::IssueFix(_) => Pack::IssueFix,
+            Self::Study(study) => study.contract.pack(),
+
         }
     }
 
-    pub fn provider(&self) -> &'static str {
+    pub fn provider(&self) -> &str {
         match self {
             Self::IssueFix(_) => issue_fix::PROVIDER,
+            Self::Study(study) => study.provider(),
+
         }
+    }
+
+        /// Its provider, unless the owner has to add that.
+    pub fn built_in(&self) -> Option<&str> {
+        Some(self.provider()).filter(|name| [issue_fix::PROVIDER, study::LOCAL].contains(name))
     }
 
     /// What the provider is asked to observe.
-    pub fn subject(&self) -> Value {
+    pub fn subject(&self, trials: &[Trial]) -> Value {
         match self {
             Self::IssueFix(case) => serde_json::json!(case),
+            Self::Study(_) => {
+                let jobs = study::running(trials).filter_map(|run| Some((run.key.clone(), run.job_id.clone()?)));
+                serde_json::json!({"jobs": study::Watched::from_iter(jobs)})
+            }
+
         }
     }
 
@@ -79,6 +127,8 @@ impl Case {
     pub fn reduce(&self, situation: &Situation<'_>) -> Result<Reduction, String> {
         match self {
             Self::IssueFix(case) => case.reduce(situation),
+            Self::Study(study) => study.reduce(situation),
+
         }
     }
 }

@@ -6,6 +6,8 @@
 mod case;
 pub mod computer_use;
 pub mod content_ops;
+pub mod explore;
 pub mod issue_fix;
+pub mod study;
 
 pub use case::{Case, Proposal, Reduction, Situation, Step};

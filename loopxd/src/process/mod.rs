@@ -7,7 +7,7 @@ mod system;
 use std::{
     collections::VecDeque,
     fmt, io,
-    path::Path,
+        path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
 };
@@ -57,6 +57,11 @@ impl Spec {
     fn cannot_start(&self, cause: &io::Error) -> io::Error {
         io::Error::other(format!("{}: {cause}", self.argv[0]))
     }
+}
+
+/// On Linux this still works after an upgrade has replaced the file.
+pub(crate) fn own_executable() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! The providers that are built in. Each answers the same calls as an outside command does.
 
 pub(crate) mod github;
+pub(crate) mod local;
 
 use loopx_proto::{Dur, Key, ProviderCall};
 use serde_json::Value;

@@ -5,6 +5,7 @@ mod confine;
 mod evidence;
 mod headless;
 mod host;
+mod jobs;
 mod probe;
 mod provider;
 mod turns;
@@ -103,7 +104,7 @@ impl Runner {
                     Job::Verify(_) => Some(Work::Check),
                     Job::Land(_) => Some(Work::Merge),
                     Job::Effect(_) => Some(Work::Effect),
-                    Job::Turn(_) | Job::Probe(_) | Job::CheckProvider(_) | Job::Tidy { .. } => None,
+                    Job::Turn(_) | Job::Probe(_) | Job::CheckProvider(_) | Job::Abandon(..) | Job::Tidy { .. } => None,
                 });
                 jobs.extend(work.map(|work| Running { goal: goal.id().clone(), work, agent: None }));
             }
@@ -142,6 +143,7 @@ impl Runner {
             Job::Probe(probe) => self.probe(goal, probe, stop).await,
             Job::CheckProvider(provider) => self.check_provider(goal, provider, stop).await,
             Job::Effect(effect) => self.carry_out(goal, effect, stop, shutdown).await,
+            Job::Abandon(provider, keys) => jobs::Jobs { runner: self, goal, provider, stop }.abandon(keys).await,
             Job::Land(landing) => self.land(goal, landing, stop).await,
             Job::Tidy { agents, ended } => self.tidy(goal, agents, *ended, stop).await,
         };

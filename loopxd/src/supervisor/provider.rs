@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::Runner;
+use super::{Runner, jobs::Jobs};
 use crate::{
     process::{End, Spec},
     providers::{self, Site},
@@ -22,6 +22,9 @@ impl Runner {
         call: &ProviderCall,
         stop: &CancellationToken,
     ) -> Result<T, String> {
+                if let Some(answer) = (Jobs { runner: self, goal, provider, stop }).answer(call).await? {
+            return decode(answer).map_err(|refusal| refusal.message);
+        }
         let spec = self.spec_for(goal, provider.argv.clone(), provider.directory.clone())?;
         let limit = if matches!(call, ProviderCall::Perform { .. }) { provider.effect_limit } else { provider.limit };
         let answer: Value = match provider.argv.is_empty() {

@@ -40,7 +40,7 @@ pub(crate) struct HostArgs {
     pub(super) clients: Vec<Client>,
     /// Let the client work in the project directory, not in a git worktree of its own
     #[arg(long)]
-    in_place: bool,
+        pub(super) in_place: bool,
     /// Give a command a git worktree of its own too
     #[arg(long, conflicts_with = "in_place")]
     worktree: bool,
@@ -49,7 +49,11 @@ pub(crate) struct HostArgs {
     no_sandbox: bool,
     /// With --host, the client's own arguments. Otherwise the agent's program: an envelope on stdin, a receipt on stdout
     #[arg(last = true, value_name = "COMMAND")]
-    words: Vec<String>,
+        words: Vec<String>,
+    /// Each becomes an agent of that name, with the capability `role:NAME`. The hosts take them in turns.
+    #[arg(skip)]
+    pub(super) roles: &'static [&'static str],
+
 }
 
 impl HostArgs {
@@ -62,8 +66,16 @@ impl HostArgs {
         self.worktree |= !self.in_place && !self.words.is_empty();
     }
 
+        pub(super) fn agents(&self, goal: &GoalId, name: Option<AgentId>) -> anyhow::Result<Vec<AddAgent>> {
+        let hosts = self.hosts(goal, name)?;
+        let cast = self.roles.iter().zip(hosts.iter().cycle()).map(|(role, host)| {
+            Ok(AddAgent { agent: role.parse()?, capabilities: Some(vec![format!("role:{role}").parse()?]), ..host.clone() })
+        });
+        if self.roles.is_empty() { Ok(hosts) } else { cast.collect() }
+    }
+
     /// One registration for each host, or one without a host. An agent is named `name`, or else after its client.
-    pub(super) fn agents(&self, goal: &GoalId, name: Option<AgentId>) -> anyhow::Result<Vec<AddAgent>> {
+    fn hosts(&self, goal: &GoalId, name: Option<AgentId>) -> anyhow::Result<Vec<AddAgent>> {
         if self.clients.len() > 1 && (name.is_some() || !self.words.is_empty()) {
             return Err(hinted(
                 "a name or arguments can go with only one --host",

@@ -55,12 +55,12 @@ pub(crate) struct SettingsArgs {
     /// A shell command that prepares each new worktree, such as "npm ci"
     #[arg(long, value_name = "COMMAND", value_parser = values::command_line)]
     setup: Option<String>,
-    /// A pack to turn on: issue-fix or content-ops. These replace the old ones (repeatable)
+    /// A pack to turn on: explore, auto-ml, auto-research, issue-fix or content-ops. These replace the old ones (repeatable)
     #[arg(long = "pack", value_name = "NAME", value_delimiter = ',', value_parser = values::word::<Pack>)]
     pub(super) packs: Vec<Pack>,
     /// A capacity pool, such as gpu=2 (repeatable)
     #[arg(long = "pool", value_name = "NAME=SLOTS", value_parser = values::pool)]
-    pools: Vec<(Key, u32)>,
+        pub(super) pools: Vec<(Key, u32)>,
     /// A policy setting, such as turn_limit=2h or review_every=5 (repeatable)
     #[arg(long, value_name = "NAME=VALUE")]
     policy: Vec<String>,

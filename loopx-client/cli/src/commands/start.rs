@@ -94,7 +94,7 @@ impl Launch {
                 "Leave out the host, or run this from your own shell.",
             ));
         }
-        let agents = unhosted.into_iter().map(|agent| agent.agent).collect();
+        let agents = unhosted.iter().map(|agent| agent.agent.clone()).collect();
         let settings = GoalSettings { agents, env: cx.environment(), ..self.settings.settings()? };
         if cx.is_owner() && !self.no_try {
             for line in &self.settings.checks {
@@ -113,7 +113,7 @@ impl Launch {
                     "No goal was started. Correct the glob, or pass --no-try.",
                 ));
             }
-            for agent in &hosted {
+            for agent in hosted.iter().chain(unhosted.iter().filter(|agent| agent.capabilities.is_some())) {
                 client.call(agent).await?;
             }
             Ok(GoalView { cursor: view.cursor, ..client.call(&GetGoal { goal: goal.clone() }).await? })

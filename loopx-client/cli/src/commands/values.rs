@@ -113,3 +113,7 @@ mod tests {
         assert_eq!(days("Fri-Mon,wed").unwrap(), [Day::Fri, Day::Sat, Day::Sun, Day::Mon, Day::Wed]);
     }
 }
+
+pub(super) fn finite(text: &str) -> Result<f64, &'static str> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a finite number")
+}

@@ -1,8 +1,8 @@
-//! The tools of content-ops. They are listed only where a goal enables the pack.
+//! The tools of content-ops.
 
-use loopx_client::{Client, Options};
+use loopx_client::Client;
 use loopx_proto::{
-    AddContent, AgentId, DeclareRuntime, GetActionRequest, GetGoal, GoalId, ListGoals, Method, Pack, ReceiptStatus,
+    AddContent, AgentId, DeclareRuntime, GetActionRequest, GoalId, Method, ReceiptStatus,
     SubmitActionReceipt, decode,
 };
 use rmcp::model::Tool;
@@ -11,7 +11,6 @@ use serde_json::{Map, Value, json};
 use super::tools::tool;
 use crate::{
     commands::content_ops::{added, declared, request},
-    context::{Context, absolute, is_live},
     render,
 };
 
@@ -31,38 +30,6 @@ fn with_record<M: Method>(name: &'static str, description: &'static str, fields:
     schema.insert("type".to_owned(), json!("object"));
     schema.entry("properties").or_insert_with(|| json!({}))[record] = json!({"type": "object"});
     tool
-}
-
-/// Asks whether the pack is on. It starts no daemon, and without one the answer is no.
-pub(super) struct Lookout {
-    client: Client,
-    named: Option<GoalId>,
-}
-
-impl Lookout {
-    pub(super) fn new(cx: &Context) -> anyhow::Result<Self> {
-        let client = Client::new(Options { daemon: None, ..cx.client.options().clone() });
-        Ok(Self { client, named: cx.named_goal()? })
-    }
-
-    /// `seat` is the goal of the last call.
-    pub(super) async fn is_enabled(&self, seat: Option<GoalId>) -> bool {
-        self.ask(seat).await.unwrap_or(false)
-    }
-
-    async fn ask(&self, seat: Option<GoalId>) -> anyhow::Result<bool> {
-        let mut goals: Vec<_> = seat.into_iter().chain(self.named.clone()).collect();
-        if self.named.is_none() {
-            let here = self.client.call(&ListGoals { project: Some(absolute(".".as_ref())?) }).await?;
-            goals.extend(here.items.into_iter().filter(is_live).map(|goal| goal.goal));
-        }
-        for goal in goals {
-            if self.client.call(&GetGoal { goal }).await.is_ok_and(|goal| goal.packs.contains(&Pack::ContentOps)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
 }
 
 pub(super) async fn call(

@@ -2,12 +2,15 @@
 
 mod content_ops;
 mod facts;
+mod packs;
+mod research;
 mod tools;
 
-use std::sync::Mutex;
+use std::{collections::BTreeSet, sync::Mutex};
 
-use content_ops::Lookout;
-use loopx_proto::{Envelope, VERSION};
+
+use loopx_proto::{Envelope, Pack, VERSION};
+use packs::Lookout;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -33,17 +36,18 @@ pub(crate) fn steering(steer: &[String]) -> String {
 struct Server {
     tools: Tools,
     lookout: Lookout,
-    /// Whether the host's list, if it has asked for one, has the tools of content-ops.
-    listed: Mutex<Option<bool>>,
+        /// The packs whose tools are on the host's list, if it has asked for one.
+    listed: Mutex<Option<BTreeSet<Pack>>>,
 }
 
 impl Server {
     /// A pack can be enabled, or the daemon started, long after the host has read the list.
     async fn list_is_stale(&self) -> bool {
-        let lacks = self.listed.lock().is_ok_and(|listed| *listed == Some(false));
-        lacks
-            && self.lookout.is_enabled(self.tools.goal()).await
-            && self.listed.lock().is_ok_and(|mut listed| listed.take().is_some())
+        if !self.listed.lock().is_ok_and(|listed| listed.is_some()) {
+            return false;
+        }
+        let packs = self.lookout.packs(self.tools.goal()).await;
+        self.listed.lock().is_ok_and(|mut listed| listed.take_if(|listed| !packs.is_subset(listed)).is_some())
     }
 }
 
@@ -66,11 +70,11 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let enabled = self.lookout.is_enabled(self.tools.goal()).await;
-        self.listed.lock().iter_mut().for_each(|listed| **listed = Some(enabled));
+        let enabled = self.lookout.packs(self.tools.goal()).await;
+        self.listed.lock().iter_mut().for_each(|listed| **listed = Some(enabled.clone()));
         let mut tools = tools::definitions();
         tools.extend(facts::definitions());
-        tools.extend(enabled.then(content_ops::definitions).into_iter().flatten());
+        tools.extend(packs::definitions(&enabled));
         Ok(ListToolsResult::with_all_items(tools))
     }
 

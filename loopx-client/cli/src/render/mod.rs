@@ -3,9 +3,11 @@
 mod card;
 mod change;
 mod effect;
+pub(crate) mod explore;
 mod fact;
 mod goal;
 pub(crate) mod markdown;
+pub(crate) mod study;
 mod turn;
 
 use std::fmt::Display;

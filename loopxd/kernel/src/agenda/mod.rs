@@ -42,7 +42,10 @@ pub enum Job {
     Probe(Probe),
     /// Ask it whether it is ready.
     CheckProvider(ProviderRef),
-    Effect(EffectJob),
+        Effect(EffectJob),
+    /// Stop the jobs of a study that has been ended from outside.
+    Abandon(ProviderRef, Vec<Key>),
+
     /// Bring an accepted commit onto the goal's branch.
     Land(Landing),
     /// Remove these agents' worktrees. If the goal has `ended`, the branch's too.
@@ -132,6 +135,7 @@ impl View<'_> {
         };
         let agents: Vec<_> = goal.worktrees.iter().filter(|id| !in_use(id) && !goal.is_damaged()).cloned().collect();
         agenda.jobs.extend((!agents.is_empty()).then_some(Job::Tidy { agents, ended }));
+                agenda.jobs.extend(self.abandoned_jobs());
         if ended || goal.is_damaged() {
             return agenda;
         }
@@ -201,7 +205,7 @@ impl View<'_> {
             // What it sees of the branch has to hold all accepted work.
             Some(followed) if goal.landings.is_empty() => {
                 let call = ProviderCall::Observe {
-                    subject: followed.case.subject(),
+                    subject: followed.case.subject(goal.trials()),
                     branch: goal.branched.then(|| goal.id.branch()),
                 };
                 Source::Provider(self.checked_provider(card)?, Box::new(call))

@@ -52,6 +52,14 @@ impl View<'_> {
         agenda.jobs.extend(jobs);
     }
 
+        pub(super) fn abandoned_jobs(&self) -> Option<Job> {
+        let is_followed = |monitor| self.goal.life == Life::Open && self.goal.cards.contains_key(monitor);
+        let held = self.goal.study.as_ref().filter(|held| !is_followed(&held.monitor) && !self.goal.is_damaged())?;
+        let jobs: Vec<_> = loopx_packs::study::running(&held.trials).map(|run| run.key.clone()).collect();
+        let (name, provider) = self.goal.providers.iter().find(|(name, _)| name.as_str() == held.study.provider())?;
+        (!jobs.is_empty()).then(|| Job::Abandon(self.provider_ref(name, provider), jobs))
+    }
+
     fn may_act_outside(&self) -> bool {
         self.goal_pause().is_none() && self.goal.approved && !self.goal.index.gates.has(&Cover::Global)
     }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use loopx_packs::{Case, Proposal, Situation};
-use loopx_proto::{CardAdded, CardId, CardStatus, CloseAs, Dur, ErrorCode, GoalId, Pack, Refusal, Standing};
+use loopx_proto::{Actor, CardAdded, CardId, CardStatus, CloseAs, Dur, ErrorCode, GoalId, JOB_POOL, Refusal, Standing};
 use serde_json::Value;
 
 use crate::{
-    Command, Digest, Event, Result, Tx,
+    Command, Digest, Event, Goal, Result, Tx,
     state::{Card, Closing, Followed, Monitor, Shelf, Spec},
     validate,
 };
@@ -28,15 +28,10 @@ impl Command for OpenCase {
     fn run(self, tx: &mut Tx<'_>) -> Result<CardAdded> {
         tx.require_owner("open a case")?;
         tx.require_open()?;
-        tx.require_pack(self.case.pack())?;
+        tx.goal().require_pack(self.case.pack())?;
         self.patience.iter().try_for_each(|&patience| validate::positive("patience", patience))?;
-        let goal = tx.goal();
-        if let Some(other) = goal.cards.values().find(|card| card.case().is_some()) {
-            // A goal has one branch, and each case would publish the other's work.
-            return Err(Refusal::new(ErrorCode::AlreadyExists, format!("{} follows a case already", other.id))
-                .hint("Start another goal for this one."));
-        }
-        let provider = self.case.provider().parse().ok().filter(|name| !tx.goal().providers.contains_key(name));
+        tx.goal().require_no_case()?;
+        let provider = self.case.built_in().and_then(|name| name.parse().ok()).filter(|name| !tx.goal().providers.contains_key(name));
         let case = Some(Box::new(Followed { case: self.case, steps: BTreeMap::new(), stirred: true }));
         let monitor = Monitor { case, patience: self.patience, ..Monitor::new(self.every, None, tx.now())? };
         let mut draft = tx.draft();
@@ -48,16 +43,17 @@ impl Command for OpenCase {
     }
 }
 
-impl Tx<'_> {
-    pub(crate) fn require_pack(&self, pack: Pack) -> Result<()> {
-        let goal = self.goal();
-        if goal.charter.packs.contains(&pack) {
-            return Ok(());
-        }
-        Err(Refusal::invalid(format!("goal {} has not enabled the pack {pack}", goal.id))
-            .hint(format!("The owner enables it with `loopx goal update -g {} --pack {pack}`.", goal.id)))
+impl Goal {
+    /// A goal has one branch, and each case would publish the other's work.
+    pub(super) fn require_no_case(&self) -> Result<()> {
+        self.shelf(Shelf::Outward).iter().find(|id| self.cards[id].case().is_some()).map_or(Ok(()), |other| {
+            Err(Refusal::new(ErrorCode::AlreadyExists, format!("{other} follows a case already"))
+                .hint("Start another goal for this one."))
+        })
     }
+}
 
+impl Tx<'_> {
     /// Tells each pack of the steps that have ended, and has its provider look again.
     pub(crate) fn stir_cases(&mut self) {
         for id in self.goal().shelf(Shelf::StirredCases).clone() {
@@ -83,8 +79,9 @@ impl Tx<'_> {
         let open = steps.values().filter(|step| step.status == CardStatus::Open).map(|step| step.card);
         let open: BTreeSet<_> = open.collect();
         let busy = goal.shelf(Shelf::Todos).iter().any(|todo| !open.contains(todo));
+        let room = JOB_POOL.parse().map_or(0, |pool| goal.room_in(&pool));
         let reduction = case
-            .reduce(&Situation { steps, seen, busy })
+            .reduce(&Situation { steps, seen, busy, trials: goal.trials(), room })
             .map_err(|error| format!("gave what its pack cannot use: {error}"))?;
         for proposal in reduction.proposals {
             self.take(id, proposal).map_err(|refusal| format!("led to a proposal that was refused: {refusal}"))?;
@@ -92,20 +89,26 @@ impl Tx<'_> {
         Ok(reduction.status)
     }
 
-    fn take(&mut self, id: CardId, proposal: Proposal) -> Result<()> {
+    pub(super) fn take(&mut self, id: CardId, proposal: Proposal) -> Result<()> {
         let goal = self.goal();
         let Some((author, case)) = goal.cards.get(&id).and_then(|card| Some((card.author, card.case()?))) else {
             return Ok(());
         };
         let open = |key: &str| case.steps.get(key).and_then(|step| goal.cards.get(&step.card));
+        let aside = matches!(proposal, Proposal::Aside { .. });
         match proposal {
-            Proposal::Add { key, .. } if case.steps.contains_key(&key) => {}
-            Proposal::Add { key, todo, merges } => {
+            Proposal::Note(trial) => self.note(id, *trial),
+            // The graph is a record of the study, which goes on even if that is full or damaged.
+            Proposal::Record { nodes, edges, evidence } => {
+                let _ = self.record_graph(Actor::Daemon, &Default::default(), nodes, edges, &evidence);
+            }
+            Proposal::Add { key, .. } | Proposal::Aside { key, .. } if case.steps.contains_key(&key) => {}
+            Proposal::Add { key, todo, merges } | Proposal::Aside { key, todo, merges } => {
                 let mut draft = self.draft().by(author);
                 let card = draft.add_all(vec![*todo])?[0];
                 let mut events = draft.finish()?;
                 if let Some(Event::CardAdded { spec: Spec::Todo(terms), .. }) = events.first_mut() {
-                    terms.merges = merges;
+                    (terms.merges, terms.aside) = (merges, aside);
                 }
                 self.emit_all(events);
                 self.emit(Event::StepAdded { case: id, key, card });

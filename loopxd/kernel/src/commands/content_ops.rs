@@ -60,7 +60,7 @@ impl Command for AddContent {
     }
 
     fn run(self, tx: &mut Tx<'_>) -> Result<ContentAdded> {
-        tx.require_pack(Pack::ContentOps)?;
+        tx.goal().require_pack(Pack::ContentOps)?;
         let Self { goal, url, text, brief, after, dry_run } = self;
         let mut todo = Piece { url, text, brief }.draft(CardId(tx.goal().last_card + 1))?;
         todo.terms.after = (!after.is_empty()).then(|| Some(after.into_iter().map(Into::into).collect()));
@@ -82,7 +82,7 @@ impl Command for DeclareRuntime {
     goal_is!(goal);
 
     fn run(self, tx: &mut Tx<'_>) -> Result<RuntimeDeclared> {
-        tx.require_pack(Pack::ContentOps)?;
+        tx.goal().require_pack(Pack::ContentOps)?;
         tx.goal().agent(&self.agent)?;
         let profile: RuntimeProfile = computer_use::read(&self.profile)?;
         let shortfall = content_ops::shortfall(&profile);

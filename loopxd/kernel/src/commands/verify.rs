@@ -78,8 +78,13 @@ impl Command for Verified {
                     .delivers()
                     .and_then(|id| tx.goal().cards.get(&id)?.spec.command())
                     .filter(|_| !self.job.checks.is_empty());
-                let (agent, landing) =
-                    (agent.clone(), commit.map(|commit| Landing { commit, card: turn.card, check: check.cloned() }));
+                                let todo = turn.delivers().and_then(|id| tx.goal().cards.get(&id));
+                let aside = todo.filter(|todo| todo.terms().is_some_and(|terms| terms.aside));
+                let work = commit.map(|commit| match aside.and_then(|todo| Some((todo.past.as_ref()?.step_of?, todo.id))) {
+                    Some((case, step)) => Event::WorkSetAside { case, step, commit },
+                    None => Event::WorkAccepted(Landing { commit, card: turn.card, check: check.cloned() }),
+                });
+                let agent = agent.clone();
                 match plan {
                     Ok(plan) => {
                         let passed = (!self.job.checks.is_empty()).then_some(self.output.as_str());
@@ -90,7 +95,7 @@ impl Command for Verified {
                             matches!(report.verdict, Verdict::Progress | Verdict::Replanned)
                                 || report.card.is_none() && report.outcome == Some(Outcome::Done)
                         });
-                        tx.emit_all(landing.filter(|_| accepted).map(Event::WorkAccepted).into_iter().collect());
+                        tx.emit_all(work.filter(|_| accepted).into_iter().collect());
                     }
                     Err(failure) => {
                         let at_fault = !matches!(failure.kind, FailureKind::CheckCannotStart | FailureKind::TodoHeld);

@@ -1,5 +1,6 @@
 //! Who may request an effect, and what of it may change.
 
+use loopx_packs::study;
 use loopx_proto::{Actor, CardId, EffectRequest, ErrorCode, GatePurpose, Refusal};
 
 use super::Draft;
@@ -21,7 +22,8 @@ impl Draft<'_> {
             .as_ref()
             .and_then(|name| self.goal.providers.get(name))
             .is_some_and(|it| it.argv.is_empty());
-        if is_built_in && self.author == Actor::Agent {
+        let is_a_studys = [study::LAUNCH, study::PROMOTE].contains(&effect.kind.as_str());
+        if (is_built_in || is_a_studys) && self.author == Actor::Agent {
             return Err(Refusal::owner_only("give a pack's provider an effect"));
         }
         // Otherwise an agent could have any of a provider's effects carried out unasked, by calling it a read.

@@ -249,6 +249,7 @@ impl<'a> Draft<'a> {
             check: old.check.clone(),
             reviews: old.reviews,
             merges: old.merges.clone(),
+            aside: old.aside,
             effect: old.effect.clone(),
             untrusted: old.untrusted.clone(),
             ..Terms::default()
@@ -325,6 +326,7 @@ impl<'a> Draft<'a> {
             write_scopes: list(patch.write_scopes, &base.write_scopes),
             reviews: base.reviews.filter(|_| patch.reviews.is_none()),
             merges: base.merges.clone(),
+            aside: base.aside,
             effect: base.effect.clone(),
             untrusted: patch.untrusted.map_or_else(|| base.untrusted.clone(), Option::unwrap_or_default),
             check: match patch.check.map(|argv| argv.filter(|argv| !argv.is_empty())) {

@@ -54,7 +54,7 @@ pub struct Statement {
 }
 
 impl Statement {
-    pub(super) fn new(kind: FactType, key: &str, how: FactAct, fields: Fields) -> Self {
+    pub(crate) fn new(kind: FactType, key: &str, how: FactAct, fields: Fields) -> Self {
         let (merge, speaker, source, evidence, reason) = Default::default();
         Self { kind, key: key.trim().to_owned(), how, fields, merge, whole: false, speaker, source, evidence, reason }
     }

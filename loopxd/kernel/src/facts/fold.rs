@@ -109,7 +109,7 @@ impl FactState {
         self.fields.iter().filter(|(_, field)| self.retraction.is_none() && field.provenance.how != FactAct::Retracted)
     }
 
-    pub(super) fn field(&self, name: &str) -> Option<&FactField> {
+    pub(crate) fn field(&self, name: &str) -> Option<&FactField> {
         self.live().find(|(other, _)| *other == name).map(|(_, field)| field)
     }
 

@@ -1,6 +1,6 @@
-//! What memory holds of each project's facts: where the project is, and its types.
+//! What memory holds of each project's facts: where the project is, its types, and the skeleton of its graph.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use loopx_proto::{Actor, ErrorCode, FactType, FactTypes, Refusal, Time};
 
@@ -8,7 +8,7 @@ use super::{
     FactEvent,
     schema::{BUILT_IN, Schema},
 };
-use crate::{Digest, Record, Result, Retired, Stream, text};
+use crate::{Digest, Record, Result, Retired, Stream, explore::Skeleton, text};
 
 #[apply(crate::stored!)]
 pub struct Library {
@@ -17,6 +17,8 @@ pub struct Library {
     home: String,
     revision: u64,
     types: BTreeMap<FactType, Schema>,
+        #[serde(default, skip_serializing_if = "Skeleton::is_empty")]
+    graph: Skeleton,
     /// Why its log cannot be trusted.
     #[serde(skip)]
     damage: Option<String>,
@@ -27,8 +29,8 @@ impl Library {
 
     /// The state of a stream with no events, if that is a name for a project's stream.
     pub fn absent(stream: &str) -> Option<Self> {
-        let (home, revision, types, damage) = Default::default();
-        Self::id_of(stream).map(|_| Self { stream: stream.to_owned(), home, revision, types, damage })
+        let (home, revision, types, graph, damage) = Default::default();
+        Self::id_of(stream).map(|_| Self { stream: stream.to_owned(), home, revision, types, graph, damage })
     }
 
     pub fn id_of(stream: &str) -> Option<&str> {
@@ -41,6 +43,10 @@ impl Library {
 
     pub fn home(&self) -> &str {
         &self.home
+    }
+
+        pub fn nodes(&self) -> usize {
+        self.graph.len()
     }
 
     pub fn mark_damaged(&mut self, cause: String) {
@@ -66,10 +72,16 @@ impl Stream for Library {
             FactEvent::TypeDefined { kind, schema } => {
                 drop(self.types.insert(kind.clone(), Schema::new(schema.clone())))
             }
-            FactEvent::Stated(_) | FactEvent::Regrouped { .. } => {}
+                        FactEvent::Stated(statement) => self.graph.apply(statement, record.at),
+            FactEvent::Regrouped { .. } => {}
         }
         None
     }
+
+    fn reindex(&mut self) {
+        self.graph.reindex();
+    }
+
 }
 
 /// Each by its project's directory.
@@ -100,6 +112,11 @@ impl Libraries {
             }
             None => Ok(self.get(home)),
         }
+    }
+
+        pub(crate) fn graph(&self, home: &str) -> Result<&Skeleton> {
+        static EMPTY: LazyLock<Skeleton> = LazyLock::new(Skeleton::default);
+        Ok(self.sound(home)?.map_or(&EMPTY, |library| &library.graph))
     }
 
     fn schemas(&self, home: &str) -> impl Iterator<Item = (&FactType, &Schema)> {

@@ -17,5 +17,7 @@ pub use fold::FactState;
 pub use library::{Libraries, Library};
 pub use rank::{Candidates, Query};
 pub use turns::Cue;
-pub(crate) use turns::check_lessons;
+pub(crate) use event::Speaker;
+pub(crate) use turns::{built_in, check_lessons, fields};
+pub(crate) use words::folded;
 pub use words::{Index, Shelf};

@@ -39,12 +39,12 @@ impl View<'_> {
     }
 }
 
-fn built_in(name: impl ToString) -> FactType {
+pub(crate) fn built_in(name: impl ToString) -> FactType {
     name.to_string().parse().expect("the name of a built-in type")
 }
 
 /// Without the nulls.
-fn fields(object: Value) -> Fields {
+pub(crate) fn fields(object: Value) -> Fields {
     let all = object.as_object().cloned().unwrap_or_default();
     all.into_iter().filter(|(_, value)| !value.is_null()).collect()
 }
@@ -65,7 +65,7 @@ pub(crate) fn check_lessons(lessons: &[Lesson]) -> Result<()> {
 
 impl Tx<'_> {
     /// Nothing, if the project's facts are damaged: the goal goes on without them.
-    fn state(&mut self, by: Actor, mut statement: Statement) -> Option<u64> {
+        pub(crate) fn state(&mut self, by: Actor, mut statement: Statement) -> Option<u64> {
         let (home, now) = (self.goal().project().home().to_owned(), self.now());
         self.libraries.sound(&home).ok()?;
         let schema = self.libraries.schema(&home, &statement.kind).ok()?;

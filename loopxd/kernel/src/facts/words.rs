@@ -12,7 +12,7 @@ use super::{FactState, schema::PREFERENCE};
 use crate::Digest;
 
 /// Unicode's compatibility caseless form, with each run of white space as one space.
-pub(super) fn folded(text: &str) -> String {
+pub(crate) fn folded(text: &str) -> String {
     let folded: String = match text.is_ascii() {
         true => text.to_ascii_lowercase(),
         false => text.nfd().default_case_fold().nfkd().default_case_fold().nfkc().collect(),

@@ -11,7 +11,7 @@ use loopx_proto::{
 };
 
 use super::{
-    Agent, Card, Cover, Digest, Landing, Note, Profile, Provider, Sandbox, Shelf, Spec, Trust, Turn, index::Index,
+    Agent, Card, Cover, Digest, Landing, Note, Profile, Provider, Sandbox, Shelf, Spec, Studied, Trust, Turn, index::Index,
     ledger::Ledger, scopes_overlap,
 };
 use crate::Result;
@@ -148,6 +148,7 @@ pub struct Goal {
     /// The idempotency key of each effect that has happened or still may, and its todo.
     pub(crate) effect_keys: BTreeMap<Key, CardId>,
     pub(crate) providers: BTreeMap<Key, Provider>,
+        pub(crate) study: Option<Box<Studied>>,
     pub(crate) agents: BTreeMap<AgentId, Agent>,
     pub(crate) turns: BTreeMap<AgentId, Turn>,
     /// The open cards.
@@ -212,6 +213,7 @@ impl Goal {
             standing_approvals: BTreeMap::new(),
             effect_keys: BTreeMap::new(),
             providers: BTreeMap::new(),
+                        study: None,
             agents: BTreeMap::new(),
             turns: BTreeMap::new(),
             cards: BTreeMap::new(),
@@ -279,7 +281,9 @@ impl Goal {
         let acceptance = self.charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
         let cards = self.cards.values().filter_map(|card| card.spec.command()).filter(|it| it.trust != Trust::Proposed);
         let providers = self.providers.values().filter(|it| it.enabled && !it.argv.is_empty()).map(|it| &it.argv);
-        let checks = self.charter.setup.iter().chain(providers).chain(acceptance).chain(cards.map(|check| &check.argv));
+                let contract = self.study.iter().map(|held| &held.study.contract);
+        let jobs = contract.flat_map(|contract| contract.train.iter().chain([&contract.evaluator]));
+        let checks = self.charter.setup.iter().chain(providers).chain(jobs).chain(acceptance).chain(cards.map(|check| &check.argv));
         let mut seen = BTreeSet::new();
         hosts.chain(checks.cloned()).filter(|argv| seen.insert(argv.clone())).take(limit).collect()
     }
@@ -294,6 +298,19 @@ impl Goal {
 
     pub fn setup(&self) -> Option<&Argv> {
         self.charter.setup.as_ref()
+    }
+
+        pub fn sandbox(&self) -> Option<&Sandbox> {
+        self.sandbox.as_ref()
+    }
+
+    pub(crate) fn require_pack(&self, pack: Pack) -> Result<()> {
+        if self.charter.packs.contains(&pack) {
+            return Ok(());
+        }
+        let packs = self.charter.packs.iter().chain([&pack]).map(Pack::to_string).collect::<Vec<_>>().join(",");
+        Err(Refusal::invalid(format!("goal {} has not enabled the pack {pack}", self.id))
+            .hint(format!("The owner enables it with `loopx goal update -g {} --pack {packs}`.", self.id)))
     }
 
     pub fn profile(&self, agent: &AgentId) -> Result<&Profile> {
@@ -384,9 +401,7 @@ impl Goal {
     }
 
     pub(crate) fn pool_has_room(&self, pool: Option<&Key>) -> bool {
-        pool.is_none_or(|pool| {
-            self.index.pools.get(pool).len() < self.charter.pools.get(pool).map_or(0, |&n| n as usize)
-        })
+        pool.is_none_or(|pool| self.room_in(pool) > 0)
     }
 
     /// Where a card stands, or would if nobody held it.

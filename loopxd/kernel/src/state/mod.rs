@@ -9,6 +9,7 @@ mod index;
 mod ledger;
 mod queue;
 mod shared;
+mod study;
 
 pub(crate) use agent::{Agent, Beat, Turn};
 pub use agent::{EndedTurn, Landing, Profile, Sandbox};
@@ -21,6 +22,7 @@ pub(crate) use index::{Audience, Shelf};
 pub(crate) use ledger::{Limits, Spend};
 pub(crate) use queue::scopes_overlap;
 pub use shared::Shared;
+pub(crate) use study::Studied;
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -60,7 +62,7 @@ impl Digest {
         blake3::hash(bytes.as_ref()).into()
     }
 
-    pub(crate) fn short(self) -> u64 {
+    pub fn short(self) -> u64 {
         self.0
     }
 

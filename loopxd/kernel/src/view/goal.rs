@@ -55,7 +55,7 @@ impl View<'_> {
     pub fn overview(&self, cursor: u64) -> GoalView {
         let goal = self.goal;
         let charter = goal.charter.clone();
-        let taken = |pool| goal.index.pools.get(pool).len() as u32;
+        let taken = |pool| goal.taken_in(pool) as u32;
         GoalView {
             goal: goal.id.clone(),
             objective: charter.objective,

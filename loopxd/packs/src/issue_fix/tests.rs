@@ -51,7 +51,7 @@ fn published() -> Scene {
 impl Scene {
     fn step(mut self, key: &str, status: CardStatus) -> Self {
         let key = "ABC".chars().fold(key.to_owned(), |key, letter| key.replace(letter, commit(letter).as_str()));
-        self.steps.insert(key, Step { card: CardId(1), status, objection: None });
+        self.steps.insert(key, Step::new(CardId(1), status));
         self
     }
 
@@ -135,7 +135,7 @@ impl Scene {
             check: Some(vec!["test".to_owned()]),
             draft: false,
         };
-        case.reduce(&Situation { steps: &self.steps, seen: Some(&json!(self.facts)), busy: self.busy })
+        case.reduce(&Situation { steps: &self.steps, seen: Some(&json!(self.facts)), busy: self.busy, trials: &[], room: 0 })
     }
 
     fn proposed(&self) -> String {

@@ -6,7 +6,6 @@ mod guard;
 use std::{
     io,
     os::{fd::OwnedFd, unix::process::CommandExt},
-    path::PathBuf,
     process::Stdio,
     sync::atomic::{AtomicUsize, Ordering},
 };
@@ -28,7 +27,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use super::{End, Spec};
+use super::{End, Spec, own_executable};
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
@@ -88,11 +87,6 @@ async fn hear_end(reports: impl AsyncRead + Unpin) -> End {
         let _ = killpg(group, Signal::SIGKILL);
     }
     End::Signalled(Signal::SIGKILL as i32)
-}
-
-/// On Linux this still works after an upgrade has replaced the file.
-fn own_executable() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
 struct Counted;

@@ -1,9 +1,9 @@
 //! The fold for effects and cases.
 
-use loopx_packs::Step;
-use loopx_proto::{Actor, CardId, CardStatus, EffectReport, Failure, FailureKind, GateDecision, Time};
+use loopx_packs::{Case, Step};
+use loopx_proto::{Actor, CardId, CardStatus, EffectReport, Failure, FailureKind, GateDecision, Time, Trial, TurnReport, Verdict};
 
-use crate::state::{Card, Closing, Followed, Goal, Shelf};
+use crate::{state::{Card, Closing, Followed, Goal, Shelf, Studied}, text::shorten};
 
 impl Goal {
     /// After a change to a provider, a pack or a standing approval.
@@ -39,9 +39,49 @@ impl Goal {
     }
 
     pub(super) fn add_step(&mut self, case: CardId, key: &str, card: CardId) {
-        let step = Step { card, status: CardStatus::Open, objection: None };
+        let step = Step::new(card, CardStatus::Open);
         self.edit_case(case, |case| drop(case.steps.insert(key.to_owned(), step)));
         self.edit(card, |card| card.past_mut().step_of = Some(case));
+    }
+
+        pub(super) fn edit_step(&mut self, case: CardId, card: CardId, change: impl FnMut(&mut Step)) {
+        self.edit_case(case, |case| case.steps.values_mut().filter(|step| step.card == card).for_each(change));
+    }
+
+    /// What a turn's end means to the case of which its todo is a step.
+    pub(super) fn tell_case(&mut self, report: &TurnReport) {
+        let card = report.card.and_then(|id| self.cards.get(&id)).filter(|card| card.terms().is_some_and(|it| it.aside));
+        let Some((card, case)) = card.and_then(|card| Some((card.id, card.past.as_ref()?.step_of?))) else { return };
+        let tampered = report.failure.as_ref().is_some_and(|it| it.kind == FailureKind::ProtectedPathsChanged);
+        // An agent that the daemon gives no worktree names its commit. The daemon's own follows as an event.
+        let named = report.evidence.iter().find_map(|reference| reference.trim().strip_prefix("commit:"));
+        let named = named.filter(|hash| matches!(hash.len(), 40 | 64) && hash.bytes().all(|it| it.is_ascii_hexdigit()));
+        self.edit_step(case, card, |step| {
+            step.tampered |= tampered;
+            step.authors.extend((!step.authors.contains(&report.agent)).then(|| report.agent.clone()));
+            if report.verdict == Verdict::Progress {
+                step.summary = report.summary.as_deref().map(|summary| shorten(summary, 500));
+                step.commit = named.map(str::to_lowercase);
+            }
+        });
+        self.edit_case(case, |case| case.stirred |= tampered);
+    }
+
+    /// A study that is followed again, for a rollback, keeps its candidates.
+    pub(super) fn begin_study(&mut self, card: &Card) {
+        if let Some(Case::Study(study)) = card.case().map(|followed| &followed.case) {
+            let trials = self.study.take().map(|held| held.trials).unwrap_or_default();
+            self.study = Some(Box::new(Studied { study: (**study).clone(), monitor: card.id, trials }));
+        }
+    }
+
+    pub(super) fn note_trial(&mut self, case: CardId, trial: &Trial, by: Actor) {
+        let Some(held) = &mut self.study else { return };
+        match held.trials.iter_mut().find(|old| old.candidate == trial.candidate) {
+            Some(old) => old.clone_from(trial),
+            None => held.trials.push(trial.clone()),
+        }
+        self.edit_case(case, |case| case.stirred |= by != Actor::Daemon);
     }
 
     /// What a card's end means to its effect's key and to its case.
@@ -58,7 +98,9 @@ impl Goal {
             for step in case.steps.values_mut().filter(|step| step.card == card.id) {
                 match closing.superseded_by {
                     Some(heir) => step.card = heir,
-                    None => {
+                                        None => {
+                        step.read_back = card.course.as_ref().and_then(|course| course.read_back.clone());
+
                         (step.status, step.objection) = (closing.status, rejection.and_then(|note| note.note.clone()))
                     }
                 }

@@ -170,6 +170,10 @@ impl Goal {
                 self.restand_effects();
             }
             Event::StepAdded { case, key, card } => self.add_step(*case, key, *card),
+                        Event::TrialNoted { case, trial } => self.note_trial(*case, trial, by),
+            Event::WorkSetAside { case, step, commit } => {
+                self.edit_step(*case, *step, |step| step.commit = Some(commit.clone()));
+            }
             Event::CaseStirred { id } => self.edit_case(*id, |case| case.stirred = false),
             Event::TurnStarted { agent, turn } => self.start_turn(agent, turn, at),
             Event::TurnRenewed { agent, expires_at } => self.turns.get_mut(agent)?.expires_at = *expires_at,
