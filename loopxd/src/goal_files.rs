@@ -54,7 +54,7 @@ impl GoalFiles {
         private::directory(&path).map(|()| path)
     }
 
-        pub(crate) fn jobs(&self, goal: &GoalId) -> PathBuf {
+    pub(crate) fn jobs(&self, goal: &GoalId) -> PathBuf {
         self.path("jobs", goal)
     }
 
@@ -69,7 +69,10 @@ impl GoalFiles {
 
     /// Worktrees are git's to remove.
     pub(crate) fn forget(&self, goal: &GoalId) {
-        for removed in [self.path("turns", goal), self.jobs(goal)].map(std::fs::remove_dir_all).into_iter().chain([std::fs::remove_file(self.path("env", goal))])
+        for removed in [self.path("turns", goal), self.jobs(goal)]
+            .map(std::fs::remove_dir_all)
+            .into_iter()
+            .chain([std::fs::remove_file(self.path("env", goal))])
         {
             if let Err(error) = removed
                 && error.kind() != io::ErrorKind::NotFound

@@ -52,12 +52,11 @@ struct Args {
 
     /// Leave the caller's session and close the files inherited from it
     #[arg(long, hide = true)]
-        detach: bool,
+    detach: bool,
 
     /// Run the job that is described on stdin
     #[arg(long, hide = true)]
     keep_job: bool,
-
 }
 
 /// The command line, for the manual page.
@@ -82,7 +81,7 @@ fn run(args: &Args) -> anyhow::Result<()> {
     if args.detach {
         process::detach()?;
     }
-        if args.keep_job {
+    if args.keep_job {
         return providers::local::keep();
     }
     let home = Home::from_env()?;

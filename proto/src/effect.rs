@@ -8,7 +8,7 @@ use crate::*;
 #[apply(words!)]
 pub enum Pack {
     IssueFix,
-        ContentOps,
+    ContentOps,
     Explore,
     AutoMl,
     AutoResearch,

@@ -4,6 +4,7 @@
 
 mod board;
 mod clock;
+mod explore;
 mod facts;
 mod hosts;
 #[path = "../support/mcp.rs"]
@@ -33,10 +34,11 @@ use table::{Table, in_turns, time};
 /// A part's name, and what it adds to the table.
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 10] = [
     ("small", small),
     ("large", large),
     ("facts", facts::at_a_million),
+    ("explore", explore::at_a_hundred_thousand),
     ("writes", throughput::durable_writes),
     ("wake", clock::wake),
     ("time", clock::due_times),

@@ -6,6 +6,7 @@ mod client;
 mod content_ops;
 mod dashboard;
 mod effects;
+mod explore;
 mod facts;
 mod headless;
 mod interactive;
@@ -21,6 +22,7 @@ mod service;
 mod setup;
 #[path = "../support/shell.rs"]
 mod shell;
+mod studies;
 #[path = "../support/mod.rs"]
 mod support;
 mod time;

@@ -93,7 +93,7 @@ enum Command {
     /// Answer a hook of Codex or Claude Code
     Hook,
 
-        /// Record questions, hypotheses and results, and rank todos by them
+    /// Record questions, hypotheses and results, and rank todos by them
     #[command(subcommand)]
     Explore(commands::explore::ExploreCommand),
     /// Auto ML: have background jobs score an agent's candidates
@@ -138,8 +138,8 @@ const GROUPS: [(&str, &str); 7] = [
     ("status", "See"),
     ("goal", "Plan"),
     ("quota", "Work"),
-        ("explore", "Research"),
-    ("issue-fix",  "Act outside"),
+    ("explore", "Research"),
+    ("issue-fix", "Act outside"),
     ("daemon", "Operate"),
 ];
 
@@ -203,7 +203,7 @@ async fn run(Cli { command, globals }: Cli) -> anyhow::Result<Exit> {
         Command::Purge(args) => args.run(cx).await,
         Command::Effect(command) => command.run(cx).await,
         Command::Provider(command) => command.run(cx).await,
-                Command::Explore(command) => command.run(cx).await,
+        Command::Explore(command) => command.run(cx).await,
         Command::Experiment(command) => command.run(cx).await,
         Command::AutoResearch(command) => command.run(cx).await,
         Command::IssueFix(command) => command.run(cx).await,

@@ -138,7 +138,7 @@ pub enum Event {
         key: String,
         card: CardId,
     },
-        TrialNoted {
+    TrialNoted {
         case: CardId,
         trial: Box<loopx_proto::Trial>,
     },

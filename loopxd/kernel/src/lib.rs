@@ -40,9 +40,9 @@ mod view;
 
 pub use agenda::{Agenda, EffectJob, Job, Place, Probe, ProviderRef, Source, Subject, Verification};
 pub use commands::{
-        Abandoned, OpenStudy, Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, EffectNews, EffectProgress,
-    Finding, HostFailure, HostFault, Interrupt, Landed, Merge, OpenCase, Probed, ProviderChecked, Register,
-    ReportBreach, Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
+    Abandoned, Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, EffectNews,
+    EffectProgress, Finding, HostFailure, HostFault, Interrupt, Landed, Merge, OpenCase, OpenStudy, Probed,
+    ProviderChecked, Register, ReportBreach, Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
 pub use explore::Excerpt;

@@ -12,9 +12,8 @@ use crate::{issue_fix, study};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Case {
-        IssueFix(issue_fix::IssueFix),
+    IssueFix(issue_fix::IssueFix),
     Study(Box<study::Study>),
-
 }
 
 /// What has become of a todo that the pack proposed. A todo that supersedes it takes its place.
@@ -24,7 +23,7 @@ pub struct Step {
     pub status: CardStatus,
     /// What the owner said in rejecting its gate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub objection: Option<String>,
+    pub objection: Option<String>,
     /// The start of what its agent said when it was done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
@@ -56,12 +55,11 @@ pub struct Situation<'a> {
     /// step has just ended: the provider is then asked at once, but what needs no facts need not wait for it.
     pub seen: Option<&'a Value>,
     /// The goal has open todos that are not steps of this case.
-        pub busy: bool,
+    pub busy: bool,
     /// Of the goal's study.
     pub trials: &'a [Trial],
     /// The free slots of the pool for jobs.
     pub room: usize,
-
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -76,7 +74,7 @@ pub enum Proposal {
     /// Ignored if the case has had a step with this key. `merges` is a commit that the todo is to merge: in a
     /// worktree of the daemon's the merge is started for the agent, and `done` needs it finished.
     Add { key: String, todo: Box<NewTodo>, merges: Option<String> },
-        /// As `Add`, for a todo whose work reaches the pack, as its step's `commit`, and not the goal's branch.
+    /// As `Add`, for a todo whose work reaches the pack, as its step's `commit`, and not the goal's branch.
     Aside { key: String, todo: Box<NewTodo>, merges: Option<String> },
     /// Adds a candidate to the goal's study, or replaces the one of its name.
     Note(Box<Trial>),
@@ -94,7 +92,6 @@ impl Case {
         match self {
             Self::IssueFix(_) => Pack::IssueFix,
             Self::Study(study) => study.contract.pack(),
-
         }
     }
 
@@ -102,11 +99,10 @@ impl Case {
         match self {
             Self::IssueFix(_) => issue_fix::PROVIDER,
             Self::Study(study) => study.provider(),
-
         }
     }
 
-        /// Its provider, unless the owner has to add that.
+    /// Its provider, unless the owner has to add that.
     pub fn built_in(&self) -> Option<&str> {
         Some(self.provider()).filter(|name| [issue_fix::PROVIDER, study::LOCAL].contains(name))
     }
@@ -119,7 +115,6 @@ impl Case {
                 let jobs = study::running(trials).filter_map(|run| Some((run.key.clone(), run.job_id.clone()?)));
                 serde_json::json!({"jobs": study::Watched::from_iter(jobs)})
             }
-
         }
     }
 
@@ -128,7 +123,6 @@ impl Case {
         match self {
             Self::IssueFix(case) => case.reduce(situation),
             Self::Study(study) => study.reduce(situation),
-
         }
     }
 }

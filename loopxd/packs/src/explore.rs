@@ -67,7 +67,9 @@ fn ranked<'c, 'a>(candidates: &'c [Candidate<'a>]) -> Vec<(&'c Candidate<'a>, us
     });
     let mut families = BTreeMap::new();
     for (candidate, siblings) in &mut ranked {
-        if let Some(family) = candidate.lineage.as_ref().filter(|it| it.state == NodeState::Open).and_then(|it| it.family) {
+        if let Some(family) =
+            candidate.lineage.as_ref().filter(|it| it.state == NodeState::Open).and_then(|it| it.family)
+        {
             let seen = families.entry(family).or_insert(0);
             *siblings = std::mem::replace(seen, *seen + 1);
         }
@@ -106,7 +108,8 @@ impl Candidate<'_> {
 
 impl<'a> Capacity<'a> {
     fn obstacle(&self, candidate: &Candidate<'_>) -> Option<String> {
-        if let Some(Lineage { node, state, .. }) = candidate.lineage.as_deref().filter(|it| it.state != NodeState::Open) {
+        if let Some(Lineage { node, state, .. }) = candidate.lineage.as_deref().filter(|it| it.state != NodeState::Open)
+        {
             return Some(format!("its node {node} is {state}"));
         }
         if let Some(pool) = candidate.pool.filter(|pool| self.pools.get(pool).is_none_or(|&room| room == 0)) {

@@ -128,7 +128,14 @@ impl Engine {
         for library in
             kernel.libraries().all().filter(|it| !it.is_damaged() && (tail.is_some() || written.contains(it.stream())))
         {
-            snapshot(&self.store, &mut self.snapshots, library.stream(), library, tail.unwrap_or(MANY_EVENTS.max(library.nodes() as u64 / 4))).await;
+            snapshot(
+                &self.store,
+                &mut self.snapshots,
+                library.stream(),
+                library,
+                tail.unwrap_or(MANY_EVENTS.max(library.nodes() as u64 / 4)),
+            )
+            .await;
         }
         snapshot(&self.store, &mut self.snapshots, SHARED_STREAM, kernel.shared(), tail.unwrap_or(MANY_EVENTS)).await;
     }

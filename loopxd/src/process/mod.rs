@@ -7,7 +7,7 @@ mod system;
 use std::{
     collections::VecDeque,
     fmt, io,
-        path::{Path, PathBuf},
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
 };

@@ -56,7 +56,7 @@ impl Server {
         effects::register(&mut registry);
         issue_fix::register(&mut registry);
         content_ops::register(&mut registry);
-                research::register(&mut registry);
+        research::register(&mut registry);
         facts::register(&mut registry);
         board::register(&mut registry);
         transfer::register(&mut registry);

@@ -34,7 +34,10 @@ pub(super) fn register(methods: &mut Registry) {
     methods.on(|StartStudy { goal, contract, baseline, every }, call| async move {
         call.require_owner("start a study")?;
         let baseline = call.prepare(commit(&call, &goal, baseline)).await?;
-        call.service.engine.write(OpenStudy { goal, contract, baseline, every: every.unwrap_or(EVERY) }, call.caller()).await
+        call.service
+            .engine
+            .write(OpenStudy { goal, contract, baseline, every: every.unwrap_or(EVERY) }, call.caller())
+            .await
     });
     methods.on(|mut launch: LaunchCandidate, call| async move {
         launch.revision = Some(call.prepare(commit(&call, &launch.goal, launch.revision.take())).await?);

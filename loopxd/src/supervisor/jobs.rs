@@ -30,7 +30,8 @@ impl Jobs<'_> {
         let malformed = |refusal: Refusal| format!("was given no job: {refusal}");
         Ok(Some(match call {
             ProviderCall::ReadBack { effect } if effect.kind.as_str() == LAUNCH => {
-                let JobStatus { state, job_id } = self.ask(JobCall::Poll { key: effect.idempotency_key.clone() }).await?;
+                let JobStatus { state, job_id } =
+                    self.ask(JobCall::Poll { key: effect.idempotency_key.clone() }).await?;
                 json!(match (state, job_id) {
                     (JobState::Absent, _) => EffectReport { applied: false, read_back: "no such job".to_owned() },
                     (_, Some(read_back)) => EffectReport { applied: true, read_back },

@@ -22,7 +22,7 @@ impl Runner {
         call: &ProviderCall,
         stop: &CancellationToken,
     ) -> Result<T, String> {
-                if let Some(answer) = (Jobs { runner: self, goal, provider, stop }).answer(call).await? {
+        if let Some(answer) = (Jobs { runner: self, goal, provider, stop }).answer(call).await? {
             return decode(answer).map_err(|refusal| refusal.message);
         }
         let spec = self.spec_for(goal, provider.argv.clone(), provider.directory.clone())?;

@@ -32,6 +32,7 @@ transcripts!(
     conversations,
     decisions,
     effects,
+    explore,
     envelope,
     facts,
     lessons,
@@ -146,6 +147,7 @@ impl Script {
                 let name = |job| match job {
                     Job::Turn(agent) => format!("turn {agent}"),
                     Job::Land(_) | Job::Tidy { .. } => "git".to_owned(),
+                    Job::Abandon(..) => "abandon".to_owned(),
                     Job::CheckProvider(provider) => format!("provider {}", provider.name),
                     Job::Effect(job) => format!("effect {}", job.card),
                     Job::Verify(_) => "check".to_owned(),

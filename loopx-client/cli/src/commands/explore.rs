@@ -115,7 +115,9 @@ impl ExploreCommand {
         let (only, around, depth, page) = match self {
             Self::Add { kind, key, text, more } => return more.record(cx, key, Some(kind), Some(text)).await,
             Self::Extend { key, more } => return more.record(cx, key, None, None).await,
-            Self::Plan { slots, limit } => return cx.show(&GetPortfolio { goal, slots, limit }, explore::portfolio).await,
+            Self::Plan { slots, limit } => {
+                return cx.show(&GetPortfolio { goal, slots, limit }, explore::portfolio).await;
+            }
             Self::Frontier(page) => (Some(GraphPart::Frontier), None, None, page),
             Self::Show { key, depth, scored, page } => (scored.then_some(GraphPart::Scored), key, depth, page),
         };
@@ -125,7 +127,13 @@ impl ExploreCommand {
 }
 
 impl More {
-    async fn record(self, cx: &Context, key: Key, kind: Option<NodeKind>, text: Option<String>) -> anyhow::Result<Exit> {
+    async fn record(
+        self,
+        cx: &Context,
+        key: Key,
+        kind: Option<NodeKind>,
+        text: Option<String>,
+    ) -> anyhow::Result<Exit> {
         let ends = [
             (Relation::SubtopicOf, self.under),
             (Relation::DependsOn, self.depends_on),
@@ -135,7 +143,8 @@ impl More {
             (Relation::Answers, self.answers),
         ];
         let edge = |relation, to| NewEdge { from: key.clone(), relation, to };
-        let edges: Vec<_> = ends.into_iter().flat_map(|(relation, all)| all.into_iter().map(move |to| edge(relation, to))).collect();
+        let edges: Vec<_> =
+            ends.into_iter().flat_map(|(relation, all)| all.into_iter().map(move |to| edge(relation, to))).collect();
         let score = self.score.map(|score| Score { baseline: self.baseline, ..score });
         let says_more = kind.is_some() || self.todo.is_some() || score.is_some();
         let nodes = Vec::from_iter(says_more.then(|| NewNode { key: key.clone(), kind, text, todo: self.todo, score }));

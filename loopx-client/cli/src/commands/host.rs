@@ -40,7 +40,7 @@ pub(crate) struct HostArgs {
     pub(super) clients: Vec<Client>,
     /// Let the client work in the project directory, not in a git worktree of its own
     #[arg(long)]
-        pub(super) in_place: bool,
+    pub(super) in_place: bool,
     /// Give a command a git worktree of its own too
     #[arg(long, conflicts_with = "in_place")]
     worktree: bool,
@@ -49,11 +49,10 @@ pub(crate) struct HostArgs {
     no_sandbox: bool,
     /// With --host, the client's own arguments. Otherwise the agent's program: an envelope on stdin, a receipt on stdout
     #[arg(last = true, value_name = "COMMAND")]
-        words: Vec<String>,
+    words: Vec<String>,
     /// Each becomes an agent of that name, with the capability `role:NAME`. The hosts take them in turns.
     #[arg(skip)]
     pub(super) roles: &'static [&'static str],
-
 }
 
 impl HostArgs {
@@ -66,10 +65,14 @@ impl HostArgs {
         self.worktree |= !self.in_place && !self.words.is_empty();
     }
 
-        pub(super) fn agents(&self, goal: &GoalId, name: Option<AgentId>) -> anyhow::Result<Vec<AddAgent>> {
+    pub(super) fn agents(&self, goal: &GoalId, name: Option<AgentId>) -> anyhow::Result<Vec<AddAgent>> {
         let hosts = self.hosts(goal, name)?;
         let cast = self.roles.iter().zip(hosts.iter().cycle()).map(|(role, host)| {
-            Ok(AddAgent { agent: role.parse()?, capabilities: Some(vec![format!("role:{role}").parse()?]), ..host.clone() })
+            Ok(AddAgent {
+                agent: role.parse()?,
+                capabilities: Some(vec![format!("role:{role}").parse()?]),
+                ..host.clone()
+            })
         });
         if self.roles.is_empty() { Ok(hosts) } else { cast.collect() }
     }

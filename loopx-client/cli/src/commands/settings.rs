@@ -60,7 +60,7 @@ pub(crate) struct SettingsArgs {
     pub(super) packs: Vec<Pack>,
     /// A capacity pool, such as gpu=2 (repeatable)
     #[arg(long = "pool", value_name = "NAME=SLOTS", value_parser = values::pool)]
-        pub(super) pools: Vec<(Key, u32)>,
+    pub(super) pools: Vec<(Key, u32)>,
     /// A policy setting, such as turn_limit=2h or review_every=5 (repeatable)
     #[arg(long, value_name = "NAME=VALUE")]
     policy: Vec<String>,

@@ -168,7 +168,10 @@ impl Terms {
     async fn start(self, cx: &Context, objective: String, holdout: Option<String>) -> anyhow::Result<Exit> {
         let mut launch = self.launch;
         if launch.host.in_place {
-            return Err(hinted("each candidate is a commit of its own, so it needs a worktree", "Leave out --in-place."));
+            return Err(hinted(
+                "each candidate is a commit of its own, so it needs a worktree",
+                "Leave out --in-place.",
+            ));
         }
         let (goal, name) = (launch.name(cx, &objective).await?, "cluster".parse::<Key>()?);
         let contract = Contract {
@@ -197,7 +200,9 @@ impl Terms {
             if !self.ask {
                 cx.client.call(&AllowEffect { goal: goal.clone(), kind: "job.launch".parse()?, scope: None }).await?;
             }
-            cx.client.call(&StartStudy { goal: goal.clone(), contract, baseline: self.baseline, every: self.every }).await?;
+            cx.client
+                .call(&StartStudy { goal: goal.clone(), contract, baseline: self.baseline, every: self.every })
+                .await?;
             Ok(())
         };
         launch.run(cx, goal.clone(), objective, begin).await

@@ -2,8 +2,7 @@
 
 use loopx_client::Client;
 use loopx_proto::{
-    AddContent, AgentId, DeclareRuntime, GetActionRequest, GoalId, Method, ReceiptStatus,
-    SubmitActionReceipt, decode,
+    AddContent, AgentId, DeclareRuntime, GetActionRequest, GoalId, Method, ReceiptStatus, SubmitActionReceipt, decode,
 };
 use rmcp::model::Tool;
 use serde_json::{Map, Value, json};

@@ -8,7 +8,6 @@ mod tools;
 
 use std::{collections::BTreeSet, sync::Mutex};
 
-
 use loopx_proto::{Envelope, Pack, VERSION};
 use packs::Lookout;
 use rmcp::{
@@ -36,7 +35,7 @@ pub(crate) fn steering(steer: &[String]) -> String {
 struct Server {
     tools: Tools,
     lookout: Lookout,
-        /// The packs whose tools are on the host's list, if it has asked for one.
+    /// The packs whose tools are on the host's list, if it has asked for one.
     listed: Mutex<Option<BTreeSet<Pack>>>,
 }
 

@@ -25,7 +25,11 @@ pub(super) fn definitions(packs: &BTreeSet<Pack>) -> Vec<Tool> {
         ]);
     }
     if packs.contains(&Pack::AutoMl) {
-        let mut launch = tool::<LaunchCandidate>("study_launch", "Have a job score a commit.", "candidate hypothesis under revision");
+        let mut launch = tool::<LaunchCandidate>(
+            "study_launch",
+            "Have a job score a commit.",
+            "candidate hypothesis under revision",
+        );
         std::sync::Arc::make_mut(&mut launch.input_schema)["properties"]["params"] = json!({"type": "object"});
         tools.push(launch);
     }

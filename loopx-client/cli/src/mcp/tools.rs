@@ -165,7 +165,9 @@ impl Tools {
                     if decision.should_run { "Call claim." } else { "Tell the user what it waits for, and stop." };
                 format!("{}. {next}", render::verdict(&decision))
             }
-                        _ if tool.starts_with("content_") => content_ops::call(client, tool, arguments.clone(), &goal, &agent).await?,
+            _ if tool.starts_with("content_") => {
+                content_ops::call(client, tool, arguments.clone(), &goal, &agent).await?
+            }
             _ => research::call(client, tool, arguments.clone(), &goal, &agent).await?,
         };
         // A steer is given once, so it must not go to a conversation that is only looking on.

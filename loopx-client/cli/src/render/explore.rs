@@ -24,12 +24,18 @@ pub(crate) fn graph(graph: &Graph) -> String {
             format!("  {} is {}{against} ({})", line(&score.metric), score.value, source(&node.written))
         });
         let edges = graph.edges.iter().filter(|edge| edge.from == node.key);
-        let edges = edges.map(|edge| format!("  {} {} ({})", words(edge.relation), line(&edge.to), source(&edge.written)));
-        [format!("{} ({}): {}", line(&node.key), state(node), clipped(&node.text, 300))].into_iter().chain(score).chain(edges)
+        let edges =
+            edges.map(|edge| format!("  {} {} ({})", words(edge.relation), line(&edge.to), source(&edge.written)));
+        [format!("{} ({}): {}", line(&node.key), state(node), clipped(&node.text, 300))]
+            .into_iter()
+            .chain(score)
+            .chain(edges)
     });
     let end = match graph.cursor {
         _ if graph.nodes.is_empty() => Some("There is no such node yet.".to_owned()),
-        Some(cursor) => Some(format!("Of {}. The next page has the cursor {cursor}.", count(graph.total.into(), "node"))),
+        Some(cursor) => {
+            Some(format!("Of {}. The next page has the cursor {cursor}.", count(graph.total.into(), "node")))
+        }
         None => graph.truncated.then(|| "More nodes are this near than the limit.".to_owned()),
     };
     lines(nodes.chain(end))
@@ -37,7 +43,8 @@ pub(crate) fn graph(graph: &Graph) -> String {
 
 /// Anything that Mermaid or a browser could take for markup becomes an entity.
 fn label(text: &str) -> String {
-    let entity = |c: char| if c.is_alphanumeric() || " .,-/".contains(c) { c.to_string() } else { format!("#{};", c as u32) };
+    let entity =
+        |c: char| if c.is_alphanumeric() || " .,-/".contains(c) { c.to_string() } else { format!("#{};", c as u32) };
     clipped(text, 80).chars().map(entity).collect()
 }
 
@@ -58,10 +65,14 @@ pub(crate) fn mermaid(graph: &Graph) -> String {
 
 pub(crate) fn portfolio(portfolio: &Portfolio) -> String {
     let section = |heading: &str, todos: &[RankedTodo]| {
-        let todos = todos.iter().map(|it| format!("  {} {}\n     {}", it.todo, clipped(&it.text, 100), line(&it.reasons.join("; "))));
+        let todos = todos
+            .iter()
+            .map(|it| format!("  {} {}\n     {}", it.todo, clipped(&it.text, 100), line(&it.reasons.join("; "))));
         Vec::from_iter((todos.len() > 0).then(|| format!("{heading}:")).into_iter().chain(todos))
     };
-    let head = format!("{} for {}.", count(portfolio.candidates.into(), "ready todo"), count(portfolio.slots.into(), "slot"));
-    let sections = [("Picked", &portfolio.picked), ("Passed over", &portfolio.passed_over), ("Refuted", &portfolio.refuted)];
+    let head =
+        format!("{} for {}.", count(portfolio.candidates.into(), "ready todo"), count(portfolio.slots.into(), "slot"));
+    let sections =
+        [("Picked", &portfolio.picked), ("Passed over", &portfolio.passed_over), ("Refuted", &portfolio.refuted)];
     lines([head].into_iter().chain(sections.into_iter().flat_map(|(heading, todos)| section(heading, todos))))
 }

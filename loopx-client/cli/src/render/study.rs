@@ -2,11 +2,16 @@
 
 use loopx_proto::{Contract, Run, Stage, Study, Trial};
 
-use super::{command, lines, markdown::{code, text}, words};
+use super::{
+    command, lines,
+    markdown::{code, text},
+    words,
+};
 
 fn contract(contract: &Contract) -> Vec<String> {
     let bounds = contract.guardrails.iter().flat_map(|it| {
-        let bound = |side, bound: Option<f64>| bound.map(|bound| format!("- Keep {} {side} {bound}.", text(&it.metric, 60)));
+        let bound =
+            |side, bound: Option<f64>| bound.map(|bound| format!("- Keep {} {side} {bound}.", text(&it.metric, 60)));
         [bound("at or above", it.at_least), bound("at or below", it.at_most)]
     });
     let holdout = contract.holdout.as_ref().map(|holdout| format!(", and then on {}", text(holdout, 60)));
@@ -23,7 +28,8 @@ fn contract(contract: &Contract) -> Vec<String> {
 }
 
 fn run(study: &Study, trial: &Trial, run: &Run) -> String {
-    let window = study.contract.holdout.as_ref().filter(|_| run.stage == Stage::Holdout).unwrap_or(&study.contract.window);
+    let window =
+        study.contract.holdout.as_ref().filter(|_| run.stage == Stage::Holdout).unwrap_or(&study.contract.window);
     let result = match &run.judgement {
         None => "no result".to_owned(),
         Some(judged) if trial.promotion == Some(0) && judged.score.is_some() => text(&judged.cause, 300),
@@ -39,7 +45,8 @@ pub(crate) fn report(study: &Study) -> String {
     page.extend(contract(&study.contract));
     for trial in &study.trials {
         let state = if trial.promotion == Some(0) { String::new() } else { format!(": {}", words(trial.state)) };
-        let params = (!trial.params.is_empty()).then(|| format!(" {}", code(&serde_json::json!(trial.params).to_string())));
+        let params =
+            (!trial.params.is_empty()).then(|| format!(" {}", code(&serde_json::json!(trial.params).to_string())));
         page.push(format!("\n## {}{state}\n", text(&trial.candidate, 60)));
         page.push(format!("Tried: {}{}\n", text(&trial.hypothesis, 500), params.unwrap_or_default()));
         page.extend(trial.runs.iter().map(|it| run(study, trial, it)));

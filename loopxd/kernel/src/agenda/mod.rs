@@ -42,7 +42,7 @@ pub enum Job {
     Probe(Probe),
     /// Ask it whether it is ready.
     CheckProvider(ProviderRef),
-        Effect(EffectJob),
+    Effect(EffectJob),
     /// Stop the jobs of a study that has been ended from outside.
     Abandon(ProviderRef, Vec<Key>),
 
@@ -135,7 +135,7 @@ impl View<'_> {
         };
         let agents: Vec<_> = goal.worktrees.iter().filter(|id| !in_use(id) && !goal.is_damaged()).cloned().collect();
         agenda.jobs.extend((!agents.is_empty()).then_some(Job::Tidy { agents, ended }));
-                agenda.jobs.extend(self.abandoned_jobs());
+        agenda.jobs.extend(self.abandoned_jobs());
         if ended || goal.is_damaged() {
             return agenda;
         }

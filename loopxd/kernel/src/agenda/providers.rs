@@ -52,7 +52,7 @@ impl View<'_> {
         agenda.jobs.extend(jobs);
     }
 
-        pub(super) fn abandoned_jobs(&self) -> Option<Job> {
+    pub(super) fn abandoned_jobs(&self) -> Option<Job> {
         let is_followed = |monitor| self.goal.life == Life::Open && self.goal.cards.contains_key(monitor);
         let held = self.goal.study.as_ref().filter(|held| !is_followed(&held.monitor) && !self.goal.is_damaged())?;
         let jobs: Vec<_> = loopx_packs::study::running(&held.trials).map(|run| run.key.clone()).collect();

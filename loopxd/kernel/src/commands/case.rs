@@ -31,7 +31,11 @@ impl Command for OpenCase {
         tx.goal().require_pack(self.case.pack())?;
         self.patience.iter().try_for_each(|&patience| validate::positive("patience", patience))?;
         tx.goal().require_no_case()?;
-        let provider = self.case.built_in().and_then(|name| name.parse().ok()).filter(|name| !tx.goal().providers.contains_key(name));
+        let provider = self
+            .case
+            .built_in()
+            .and_then(|name| name.parse().ok())
+            .filter(|name| !tx.goal().providers.contains_key(name));
         let case = Some(Box::new(Followed { case: self.case, steps: BTreeMap::new(), stirred: true }));
         let monitor = Monitor { case, patience: self.patience, ..Monitor::new(self.every, None, tx.now())? };
         let mut draft = tx.draft();

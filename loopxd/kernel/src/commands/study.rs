@@ -2,8 +2,8 @@
 
 use loopx_packs::{Case, study};
 use loopx_proto::{
-    CardAdded, CardId, Contract, Dur, ErrorCode, GoalId, JOB_POOL, Key, LaunchCandidate, Pack, Refusal, RollBack, Trial,
-    TrialState, Written, limits,
+    CardAdded, CardId, Contract, Dur, ErrorCode, GoalId, JOB_POOL, Key, LaunchCandidate, Pack, Refusal, RollBack,
+    Trial, TrialState, Written, limits,
 };
 
 use super::OpenCase;
@@ -29,7 +29,8 @@ fn check(contract: &Contract) -> Result<()> {
     validate::within("the contract", validate::json_size(contract), 8 << 10, "bytes")?;
     validate::within("the study", contract.candidates.unwrap_or(0) as usize, limits::CANDIDATES, "candidates")?;
     validate::within("the study", contract.retries.unwrap_or(0) as usize, 10, "retries")?;
-    let leaves_project = |path: &String| path.contains(':') || path.split(['/', '\\']).any(|part| matches!(part, "" | ".."));
+    let leaves_project =
+        |path: &String| path.contains(':') || path.split(['/', '\\']).any(|part| matches!(part, "" | ".."));
     let faults = [
         (contract.min_gain < 0.0, "min_gain must not be negative; `direction` says which way is better"),
         (contract.candidates == Some(0), "candidates must be at least 1"),
@@ -62,7 +63,8 @@ impl Command for OpenStudy {
         let names = (1..).map(|n| if n == 1 { goal.id.to_string() } else { format!("{}.{n}", goal.id) });
         let name = names.filter(|name| graph.find(name).is_none()).find_map(|name| name.parse().ok());
         let (question, protected) = (text::shorten(&goal.charter.objective, 500), goal.charter.protected.clone());
-        let study = study::Study { name: name.expect("a goal's name is a key"), question, contract: self.contract, protected };
+        let study =
+            study::Study { name: name.expect("a goal's name is a key"), question, contract: self.contract, protected };
         let question = study.record_question();
         let added = follow(tx, study, self.every)?;
         tx.note(added.id, study::baseline(self.baseline));
@@ -94,7 +96,10 @@ impl Command for LaunchCandidate {
         validate::text("hypothesis", &self.hypothesis, 500)?;
         validate::within("params", validate::json_size(&self.params), 2 << 10, "bytes")?;
         if held.trials.len() > held.study.most_candidates() {
-            return Err(Refusal::new(ErrorCode::LimitExceeded, "the study has all the candidates that its contract allows"));
+            return Err(Refusal::new(
+                ErrorCode::LimitExceeded,
+                "the study has all the candidates that its contract allows",
+            ));
         }
         let is_ours = name.strip_prefix(['c', 'C']).is_some_and(|number| number.parse::<u32>().is_ok());
         if is_ours || held.trials.iter().any(|it| it.candidate.as_str().to_lowercase() == name.to_lowercase()) {
@@ -128,7 +133,9 @@ impl Command for RollBack {
         let held = tx.goal().study()?.clone();
         let best = study::best(&held.trials).filter(|best| !study::is_baseline(best));
         let best = best.ok_or_else(|| Refusal::new(ErrorCode::NotFound, "no promotion stands"))?;
-        if let Some(other) = held.trials.iter().find(|it| matches!(it.state, TrialState::Promotable | TrialState::RollingBack)) {
+        if let Some(other) =
+            held.trials.iter().find(|it| matches!(it.state, TrialState::Promotable | TrialState::RollingBack))
+        {
             return Err(Refusal::new(ErrorCode::RevisionConflict, format!("{} is {}", other.candidate, other.state))
                 .hint("Answer its gate first."));
         }

@@ -78,12 +78,13 @@ impl Command for Verified {
                     .delivers()
                     .and_then(|id| tx.goal().cards.get(&id)?.spec.command())
                     .filter(|_| !self.job.checks.is_empty());
-                                let todo = turn.delivers().and_then(|id| tx.goal().cards.get(&id));
+                let todo = turn.delivers().and_then(|id| tx.goal().cards.get(&id));
                 let aside = todo.filter(|todo| todo.terms().is_some_and(|terms| terms.aside));
-                let work = commit.map(|commit| match aside.and_then(|todo| Some((todo.past.as_ref()?.step_of?, todo.id))) {
-                    Some((case, step)) => Event::WorkSetAside { case, step, commit },
-                    None => Event::WorkAccepted(Landing { commit, card: turn.card, check: check.cloned() }),
-                });
+                let work =
+                    commit.map(|commit| match aside.and_then(|todo| Some((todo.past.as_ref()?.step_of?, todo.id))) {
+                        Some((case, step)) => Event::WorkSetAside { case, step, commit },
+                        None => Event::WorkAccepted(Landing { commit, card: turn.card, check: check.cloned() }),
+                    });
                 let agent = agent.clone();
                 match plan {
                     Ok(plan) => {

@@ -142,7 +142,9 @@ impl Addition<'_> {
         let form = match (relation, source_kind, target_kind) {
             _ if source == target => Some("an edge joins two nodes"),
             (Relation::Supports | Relation::Refutes, Experiment | Finding, Hypothesis) => None,
-            (Relation::Supports | Relation::Refutes, ..) => Some("it goes from an experiment or a finding to a hypothesis"),
+            (Relation::Supports | Relation::Refutes, ..) => {
+                Some("it goes from an experiment or a finding to a hypothesis")
+            }
             (Relation::Answers, Hypothesis | Experiment | Finding, Question) => None,
             (Relation::Answers, ..) => Some("it goes to a question, from any other kind"),
             (Relation::SubtopicOf, _, Experiment | Finding) => Some("it goes to a question or a hypothesis"),
@@ -160,7 +162,10 @@ impl Addition<'_> {
             return Err(Refusal::owner_only("bring back an edge that the owner has retracted"));
         }
         if self.graph.closes_cycle(link, &self.links) {
-            return Err(Refusal::new(ErrorCode::DependencyCycle, format!("{to} is under {from} already, or depends on it")));
+            return Err(Refusal::new(
+                ErrorCode::DependencyCycle,
+                format!("{to} is under {from} already, or depends on it"),
+            ));
         }
         let leaving = self.graph.leaving(source).count() + self.links.iter().filter(|it| it.0 == source).count();
         validate::within("the node", leaving + 1, limits::EDGES_OUT, "edges that leave it")?;
@@ -177,7 +182,9 @@ impl Skeleton {
     pub(crate) fn require_live_topic(&self, key: &Key) -> Result<()> {
         let id = self.find(key.as_str()).ok_or_else(|| unknown(key))?;
         match (self.kind(id), self.refuted_by(id)) {
-            (NodeKind::Experiment | NodeKind::Finding, _) => Err(Refusal::invalid("under: name a question or a hypothesis")),
+            (NodeKind::Experiment | NodeKind::Finding, _) => {
+                Err(Refusal::invalid("under: name a question or a hypothesis"))
+            }
             (_, Some(refuted)) => Err(Refusal::invalid(format!("under: {} is refuted", self.key(refuted)))
                 .hint(format!("`loopx explore show {}` shows by what.", self.key(refuted)))),
             _ => Ok(()),

@@ -77,7 +77,8 @@ impl Skeleton {
     fn lineage(&self, id: Id) -> Lineage<'_> {
         let is_supported = |other: &Id| self.state(*other) == NodeState::Supported;
         let family = self.targets(id, Relation::SubtopicOf).next();
-        let mut grounds = self.targets(id, Relation::DependsOn).chain(family).chain(self.sources(id, Relation::LeadsTo).take(64));
+        let mut grounds =
+            self.targets(id, Relation::DependsOn).chain(family).chain(self.sources(id, Relation::LeadsTo).take(64));
         Lineage {
             node: self.key(id),
             state: self.state(id),
@@ -121,7 +122,8 @@ impl View<'_> {
         }
         let (more, paged) = (ids.len() > nodes.len(), asked.around.is_none());
         let cursor = (more && paged).then(|| ids[nodes.len() - 1]);
-        let rest = Graph { nodes: Vec::new(), edges: Vec::new(), total: total as u32, cursor, truncated: more && !paged };
+        let rest =
+            Graph { nodes: Vec::new(), edges: Vec::new(), total: total as u32, cursor, truncated: more && !paged };
         let stream = libraries.get(self.goal.project().home()).map(|it| it.stream().to_owned()).unwrap_or_default();
         Ok(Excerpt { stream, nodes, edges, rest })
     }

@@ -14,7 +14,12 @@ use super::{
     fold::is_owners_correction,
     schema::{PREFERENCE, RATING, Schema},
 };
-use crate::{Archive, Goal, Record, Result, Stream, explore::{EDGE, NODE}, text::shorten, validate};
+use crate::{
+    Archive, Goal, Record, Result, Stream,
+    explore::{EDGE, NODE},
+    text::shorten,
+    validate,
+};
 
 pub trait FactCommand: Send + 'static {
     /// The records whose state `run` needs.
@@ -93,7 +98,7 @@ impl FactTx<'_> {
         statement.source = statement.source.filter(|source| !source.trim().is_empty());
         statement.source.iter().try_for_each(|source| validate::text("source", source, limits::REFERENCE))?;
         statement.reason.iter().try_for_each(|reason| validate::text("reason", reason, limits::SUMMARY))?;
-                if !(statement.kind.as_str() == EDGE && statement.whole && self.by == Actor::Owner) {
+        if !(statement.kind.as_str() == EDGE && statement.whole && self.by == Actor::Owner) {
             refuse_graph(&statement.kind)?;
         }
         let schema = self.libraries.schema(self.home, &statement.kind)?;
@@ -137,7 +142,7 @@ impl FactTx<'_> {
     }
 
     /// Regrouping changes which corrections a key answers to.
-        fn may_regroup(&self, fact: &FactState) -> Result<()> {
+    fn may_regroup(&self, fact: &FactState) -> Result<()> {
         refuse_graph(&fact.kind)?;
 
         if self.by != Actor::Owner && fact.fields.values().any(|field| is_owners_correction(&field.provenance)) {
@@ -320,7 +325,7 @@ impl FactCommand for UnmergeFact {
 
 impl FactCommand for DefineFactType {
     fn run(self, tx: &mut FactTx<'_>) -> Result<FactWritten> {
-                refuse_graph(&self.kind)?;
+        refuse_graph(&self.kind)?;
         let (old, new) = (tx.libraries.schema(tx.home, &self.kind).ok(), Schema::new(self.schema));
         new.check(old.filter(|_| tx.by != Actor::Owner))?;
         if old == Some(&new) {

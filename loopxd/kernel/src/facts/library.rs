@@ -17,7 +17,7 @@ pub struct Library {
     home: String,
     revision: u64,
     types: BTreeMap<FactType, Schema>,
-        #[serde(default, skip_serializing_if = "Skeleton::is_empty")]
+    #[serde(default, skip_serializing_if = "Skeleton::is_empty")]
     graph: Skeleton,
     /// Why its log cannot be trusted.
     #[serde(skip)]
@@ -45,7 +45,7 @@ impl Library {
         &self.home
     }
 
-        pub fn nodes(&self) -> usize {
+    pub fn nodes(&self) -> usize {
         self.graph.len()
     }
 
@@ -72,7 +72,7 @@ impl Stream for Library {
             FactEvent::TypeDefined { kind, schema } => {
                 drop(self.types.insert(kind.clone(), Schema::new(schema.clone())))
             }
-                        FactEvent::Stated(statement) => self.graph.apply(statement, record.at),
+            FactEvent::Stated(statement) => self.graph.apply(statement, record.at),
             FactEvent::Regrouped { .. } => {}
         }
         None
@@ -81,7 +81,6 @@ impl Stream for Library {
     fn reindex(&mut self) {
         self.graph.reindex();
     }
-
 }
 
 /// Each by its project's directory.
@@ -114,7 +113,7 @@ impl Libraries {
         }
     }
 
-        pub(crate) fn graph(&self, home: &str) -> Result<&Skeleton> {
+    pub(crate) fn graph(&self, home: &str) -> Result<&Skeleton> {
         static EMPTY: LazyLock<Skeleton> = LazyLock::new(Skeleton::default);
         Ok(self.sound(home)?.map_or(&EMPTY, |library| &library.graph))
     }

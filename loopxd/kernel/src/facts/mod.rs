@@ -12,12 +12,12 @@ mod view;
 mod words;
 
 pub use commands::{FactCommand, FactTx};
+pub(crate) use event::Speaker;
 pub use event::{FactEvent, FactName, Group, Statement};
 pub use fold::FactState;
 pub use library::{Libraries, Library};
 pub use rank::{Candidates, Query};
 pub use turns::Cue;
-pub(crate) use event::Speaker;
 pub(crate) use turns::{built_in, check_lessons, fields};
 pub(crate) use words::folded;
 pub use words::{Index, Shelf};

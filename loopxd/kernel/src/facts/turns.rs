@@ -65,7 +65,7 @@ pub(crate) fn check_lessons(lessons: &[Lesson]) -> Result<()> {
 
 impl Tx<'_> {
     /// Nothing, if the project's facts are damaged: the goal goes on without them.
-        pub(crate) fn state(&mut self, by: Actor, mut statement: Statement) -> Option<u64> {
+    pub(crate) fn state(&mut self, by: Actor, mut statement: Statement) -> Option<u64> {
         let (home, now) = (self.goal().project().home().to_owned(), self.now());
         self.libraries.sound(&home).ok()?;
         let schema = self.libraries.schema(&home, &statement.kind).ok()?;

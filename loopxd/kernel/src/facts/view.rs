@@ -9,7 +9,11 @@ use super::{
     FactEvent, FactName, FactState, Library, Shelf,
     schema::{FAILURE, PREFERENCE, RATING, RULE},
 };
-use crate::{Record, explore::{EDGE, NODE}, text::shorten};
+use crate::{
+    Record,
+    explore::{EDGE, NODE},
+    text::shorten,
+};
 
 const TEXT_RECALLED: usize = 300;
 
@@ -90,7 +94,7 @@ impl FactState {
         match self.kind.as_str() {
             RULE => Some(format!("{}{}", self.text("text")?, about("when"))),
             FAILURE => Some(format!("{}{}", self.text("cause")?, about("task"))),
-                        // A hypothesis would be misleading without what has become of it.
+            // A hypothesis would be misleading without what has become of it.
             NODE if self.text("kind")? == "finding" => self.text("text").map(str::to_owned),
             NODE | EDGE => None,
             RATING => Some(format!("Rated {}: {}{}", self.text("rating")?, self.text("note")?, about("task"))),

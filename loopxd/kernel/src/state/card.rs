@@ -84,7 +84,7 @@ pub struct Terms {
     /// The todo that it reviews.
     pub(crate) reviews: Option<CardId>,
     /// The commit whose merge it is to finish.
-        pub(crate) merges: Option<String>,
+    pub(crate) merges: Option<String>,
     /// Its work goes to the pack whose step it is, and not to the goal's branch.
     pub(crate) aside: bool,
 

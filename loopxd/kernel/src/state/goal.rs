@@ -11,8 +11,8 @@ use loopx_proto::{
 };
 
 use super::{
-    Agent, Card, Cover, Digest, Landing, Note, Profile, Provider, Sandbox, Shelf, Spec, Studied, Trust, Turn, index::Index,
-    ledger::Ledger, scopes_overlap,
+    Agent, Card, Cover, Digest, Landing, Note, Profile, Provider, Sandbox, Shelf, Spec, Studied, Trust, Turn,
+    index::Index, ledger::Ledger, scopes_overlap,
 };
 use crate::Result;
 
@@ -148,7 +148,7 @@ pub struct Goal {
     /// The idempotency key of each effect that has happened or still may, and its todo.
     pub(crate) effect_keys: BTreeMap<Key, CardId>,
     pub(crate) providers: BTreeMap<Key, Provider>,
-        pub(crate) study: Option<Box<Studied>>,
+    pub(crate) study: Option<Box<Studied>>,
     pub(crate) agents: BTreeMap<AgentId, Agent>,
     pub(crate) turns: BTreeMap<AgentId, Turn>,
     /// The open cards.
@@ -213,7 +213,7 @@ impl Goal {
             standing_approvals: BTreeMap::new(),
             effect_keys: BTreeMap::new(),
             providers: BTreeMap::new(),
-                        study: None,
+            study: None,
             agents: BTreeMap::new(),
             turns: BTreeMap::new(),
             cards: BTreeMap::new(),
@@ -281,9 +281,16 @@ impl Goal {
         let acceptance = self.charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
         let cards = self.cards.values().filter_map(|card| card.spec.command()).filter(|it| it.trust != Trust::Proposed);
         let providers = self.providers.values().filter(|it| it.enabled && !it.argv.is_empty()).map(|it| &it.argv);
-                let contract = self.study.iter().map(|held| &held.study.contract);
+        let contract = self.study.iter().map(|held| &held.study.contract);
         let jobs = contract.flat_map(|contract| contract.train.iter().chain([&contract.evaluator]));
-        let checks = self.charter.setup.iter().chain(providers).chain(jobs).chain(acceptance).chain(cards.map(|check| &check.argv));
+        let checks = self
+            .charter
+            .setup
+            .iter()
+            .chain(providers)
+            .chain(jobs)
+            .chain(acceptance)
+            .chain(cards.map(|check| &check.argv));
         let mut seen = BTreeSet::new();
         hosts.chain(checks.cloned()).filter(|argv| seen.insert(argv.clone())).take(limit).collect()
     }
@@ -300,7 +307,7 @@ impl Goal {
         self.charter.setup.as_ref()
     }
 
-        pub fn sandbox(&self) -> Option<&Sandbox> {
+    pub fn sandbox(&self) -> Option<&Sandbox> {
         self.sandbox.as_ref()
     }
 

@@ -62,7 +62,10 @@ impl Record<Event> {
                 provider: name.clone(),
                 ready: provider.as_ref().and_then(|provider| Some(provider.checked.as_ref()?.profile.ready)),
             },
-            Event::StepAdded { case: id, .. } | Event::TrialNoted { case: id, .. } | Event::WorkSetAside { case: id, .. } | Event::CaseStirred { id } => What::CaseAdvanced { card: *id },
+            Event::StepAdded { case: id, .. }
+            | Event::TrialNoted { case: id, .. }
+            | Event::WorkSetAside { case: id, .. }
+            | Event::CaseStirred { id } => What::CaseAdvanced { card: *id },
             Event::TurnStarted { agent, turn } => What::TurnStarted {
                 turn: TurnId { goal: goal.clone(), revision: turn.revision },
                 agent: agent.clone(),

@@ -26,13 +26,18 @@ impl Study {
     pub fn record_hypothesis(&self, trial: &Trial) -> Proposal {
         let key = self.key(&trial.candidate);
         let edges = vec![edge(&key, Relation::SubtopicOf, trial.under.as_ref().unwrap_or(&self.name))];
-        Proposal::Record { nodes: vec![node(&key, NodeKind::Hypothesis, &trial.hypothesis)], edges, evidence: Vec::new() }
+        Proposal::Record {
+            nodes: vec![node(&key, NodeKind::Hypothesis, &trial.hypothesis)],
+            edges,
+            evidence: Vec::new(),
+        }
     }
 
     /// A run without a comparable score is a finding, which bears on no hypothesis.
     pub(super) fn record_run(&self, trial: &Trial, run: &Run) -> Option<Proposal> {
         let judgement = run.judgement.as_ref().filter(|_| !is_baseline(trial))?;
-        let (key, hypothesis) = (self.key(format!("{}/{}", trial.candidate, trial.runs.len())), self.key(&trial.candidate));
+        let (key, hypothesis) =
+            (self.key(format!("{}/{}", trial.candidate, trial.runs.len())), self.key(&trial.candidate));
         let window = self.window(run.stage);
         let text = format!("{} on {window}, {}: {}", trial.candidate, judgement.class, judgement.cause);
         let score = judgement.score.map(|value| Score {
@@ -47,12 +52,16 @@ impl Study {
             _ => edge(&hypothesis, Relation::LeadsTo, &key),
         };
         let evidence = vec![format!("job:{}", run.key), format!("commit:{}", run.revision)];
-        Some(Proposal::Record { nodes: vec![NewNode { score, ..node(&key, kind, &text) }], edges: vec![edge], evidence })
+        Some(Proposal::Record {
+            nodes: vec![NewNode { score, ..node(&key, kind, &text) }],
+            edges: vec![edge],
+            evidence,
+        })
     }
 
     /// Only a study that has met its target, or has none, answers its question.
     pub(super) fn record_end(&self, trials: &[Trial]) -> Proposal {
-                let key = self.key(format!("end.{}", trials.iter().filter_map(|trial| trial.promotion).max().unwrap_or(0)));
+        let key = self.key(format!("end.{}", trials.iter().filter_map(|trial| trial.promotion).max().unwrap_or(0)));
         let edge = match self.contract.target.is_none() || self.meets_target(trials) {
             true => edge(&key, Relation::Answers, &self.name),
             false => edge(&self.name, Relation::LeadsTo, &key),

@@ -52,16 +52,23 @@ impl Study {
             ResultClass::GuardrailBreach | ResultClass::NoGain => NextStep::NoPromote,
             ResultClass::Gain => NextStep::Promote,
         };
-        let output = result.output.as_deref().filter(|_| score.is_none()).map(|output| {
-            output[output.ceil_char_boundary(output.len().saturating_sub(1_000))..].to_owned()
-        });
+        let output = result
+            .output
+            .as_deref()
+            .filter(|_| score.is_none())
+            .map(|output| output[output.ceil_char_boundary(output.len().saturating_sub(1_000))..].to_owned());
         let evaluator = result.evaluator.as_deref().map(brief);
         let baseline = reference.map(|it| it.score).filter(|_| score.is_some());
         Judgement { class, next, cause: brief(&cause), score, baseline, evaluator, output }
     }
 
     /// A job that failed is held only to what it got as far as reporting.
-    fn unusable(&self, run: &Run, result: &JobResult, reference: Option<&Reference<'_>>) -> Option<(ResultClass, String)> {
+    fn unusable(
+        &self,
+        run: &Run,
+        result: &JobResult,
+        reference: Option<&Reference<'_>>,
+    ) -> Option<(ResultClass, String)> {
         let evaluator = result.evaluator.as_deref().map(brief);
         let bound = [
             ("job", run.job_id.as_deref(), Some(result.job_id.as_str())),
@@ -70,11 +77,14 @@ impl Study {
             ("evaluator", reference.and_then(|it| it.evaluator), evaluator.as_deref()),
         ];
         let mismatch = bound.into_iter().find_map(|(what, expected, reported)| match (expected, reported) {
-            (Some(expected), Some(other)) if other != expected => Some(format!("its {what} is {other:?}, not {expected:?}")),
+            (Some(expected), Some(other)) if other != expected => {
+                Some(format!("its {what} is {other:?}, not {expected:?}"))
+            }
             (_, None) if result.fault.is_none() => Some(format!("it does not name its {what}")),
             _ => None,
         });
-        let lacking = self.contract.artefacts.iter().find(|it| result.fault.is_none() && !result.artefacts.contains(it));
+        let lacking =
+            self.contract.artefacts.iter().find(|it| result.fault.is_none() && !result.artefacts.contains(it));
         let cause = || result.cause.clone().unwrap_or_else(|| "it failed".to_owned());
         match (mismatch, lacking, result.fault) {
             (Some(mismatch), ..) => Some((ResultClass::NotComparable, mismatch)),

@@ -19,7 +19,6 @@ pub const LOCAL: &str = "local";
 pub const LAUNCH: &str = "job.launch";
 pub const PROMOTE: &str = "job.promote";
 
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Study {
     /// No other study of the project has it.
@@ -72,7 +71,8 @@ pub fn trial(candidate: CandidateName, hypothesis: String, revision: Option<Stri
 
 /// The last comparable score of its present code.
 fn score(trial: &Trial, stage: Stage) -> Option<f64> {
-    let runs = trial.runs.iter().rev().filter(|run| run.stage == stage && Some(&run.revision) == trial.revision.as_ref());
+    let runs =
+        trial.runs.iter().rev().filter(|run| run.stage == stage && Some(&run.revision) == trial.revision.as_ref());
     runs.filter_map(|run| run.judgement.as_ref()?.score).next()
 }
 

@@ -16,7 +16,9 @@ impl Study {
     pub(crate) fn reduce(&self, situation: &Situation<'_>) -> Result<Reduction, String> {
         let ended = situation.seen.map(Ended::deserialize).transpose().map_err(|error| error.to_string())?;
         let ended = ended.unwrap_or_default();
-        if let Some(key) = ended.keys().find(|key| situation.trials.iter().flat_map(|it| &it.runs).all(|run| run.key != **key)) {
+        if let Some(key) =
+            ended.keys().find(|key| situation.trials.iter().flat_map(|it| &it.runs).all(|run| run.key != **key))
+        {
             return Err(format!("a result for the job {key}, which this study never launched"));
         }
         let (steps, trials) = (situation.steps, situation.trials.to_vec());
@@ -204,7 +206,8 @@ impl<'a> Pass<'a> {
             let goes_first = |other: &Trial| match other.state {
                 State::Promotable if other.candidate != trial.candidate => {
                     self.steps.contains_key(key(other).as_str())
-                        || (study.gain(score(other, stage).unwrap_or(ours), ours), &trial.candidate) > (0.0, &other.candidate)
+                        || (study.gain(score(other, stage).unwrap_or(ours), ours), &trial.candidate)
+                            > (0.0, &other.candidate)
                 }
                 state => state == State::RollingBack,
             };
@@ -212,7 +215,10 @@ impl<'a> Pass<'a> {
                 return None;
             }
             if !study.beats(ours, score(&best, stage)?) {
-                return to(State::PassedOver, format!("it does not beat {}, which was promoted meanwhile", best.candidate));
+                return to(
+                    State::PassedOver,
+                    format!("it does not beat {}, which was promoted meanwhile", best.candidate),
+                );
             }
         }
         // Research promotes only to the goal's branch, which is the owner's to merge.
@@ -228,7 +234,7 @@ impl<'a> Pass<'a> {
 
     fn roll_back(&mut self, trial: &Trial) -> Move {
         let (study, earlier) = (self.study, best(&self.trials)?.clone());
-        
+
         let key = study.key(format!("{}/back.{}", trial.candidate, trial.promotion?));
         let step = self.await_step(key.as_str(), |_, _| study.promote(key.clone(), &earlier, trial))?;
         match step.status {
@@ -246,8 +252,9 @@ impl<'a> Pass<'a> {
             return;
         }
         let undecided = self.trials.iter().filter(|trial| !is_decided(trial));
-        let (undecided, in_work) = (undecided.clone().count(), undecided.filter(|it| it.state != State::Promotable).count());
-                if self.trials.len() > study.most_candidates() || study.meets_target(&self.trials) {
+        let (undecided, in_work) =
+            (undecided.clone().count(), undecided.filter(|it| it.state != State::Promotable).count());
+        if self.trials.len() > study.most_candidates() || study.meets_target(&self.trials) {
             self.withdraw(&propose, "the study needs no more candidates");
             let report = |pass: &Self, key| Some(study.report(key, &pass.trials));
             let is_reported = |step: &Step| step.status != CardStatus::Open;

@@ -23,7 +23,9 @@ fn history(trials: &[Trial]) -> Option<Untrusted> {
         let cut = |text: &str| text[..text.floor_char_boundary(LINE / 2)].to_owned();
         format!("{} {} ({}): {}", trial.candidate, trial.state, cut(why), cut(&idea))
     });
-    Some(lines.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty()).map(|text| quote("candidates so far", text))
+    Some(lines.collect::<Vec<_>>().join("\n"))
+        .filter(|text| !text.is_empty())
+        .map(|text| quote("candidates so far", text))
 }
 
 impl Study {
@@ -48,7 +50,8 @@ impl Study {
     /// Its work is kept aside from the goal's branch, and starts from `from`.
     fn task(&self, key: String, role: &str, text: String, from: Option<&Trial>, quoted: Vec<Untrusted>) -> Proposal {
         let capability = self.is_research().then(|| Some(Vec::from_iter(format!("role:{role}").parse::<Key>())));
-        let terms = TodoTerms { requires_capabilities: capability, untrusted: Some(Some(quoted)), ..TodoTerms::default() };
+        let terms =
+            TodoTerms { requires_capabilities: capability, untrusted: Some(Some(quoted)), ..TodoTerms::default() };
         let merges = from.and_then(|trial| trial.revision.clone());
         Proposal::Aside { key, todo: Box::new(NewTodo { terms, ..NewTodo::new(text) }), merges }
     }
@@ -82,7 +85,10 @@ impl Study {
         let (subject, from) = match trial.runs.last().and_then(|run| run.judgement.as_ref()) {
             None => ("Implement", best(trials)),
             Some(failed) => {
-                quoted.push(quote("its job", format!("{}\n{}", failed.cause, failed.output.as_deref().unwrap_or_default())));
+                quoted.push(quote(
+                    "its job",
+                    format!("{}\n{}", failed.cause, failed.output.as_deref().unwrap_or_default()),
+                ));
                 ("Repair", Some(trial))
             }
         };
@@ -101,7 +107,8 @@ impl Study {
              scores it on the holdout. Otherwise report `blocked` with a gate.",
             trial.candidate, self.contract.window
         );
-        let mut step = self.task(key, "evaluator", text, Some(trial), vec![quote("the hypothesis", trial.hypothesis.clone())]);
+        let mut step =
+            self.task(key, "evaluator", text, Some(trial), vec![quote("the hypothesis", trial.hypothesis.clone())]);
         if let Proposal::Aside { todo, .. } = &mut step {
             todo.terms.excluded_agents = Some(Some(trial.authors.clone()));
         }

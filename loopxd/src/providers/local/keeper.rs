@@ -48,7 +48,8 @@ pub(crate) fn keep() -> anyhow::Result<()> {
     let order: Order = serde_json::from_reader(io::stdin())?;
     let alive = private::open(&order.directory.join("alive"))?;
     // Of two keepers of one job, the second runs nothing.
-    let is_first = !order.directory.join(STARTED).exists() && alive.lock().and_then(|()| File::create_new(order.directory.join(STARTED))).is_ok();
+    let is_first = !order.directory.join(STARTED).exists()
+        && alive.lock().and_then(|()| File::create_new(order.directory.join(STARTED))).is_ok();
     loopx_os::sync_directory(&order.directory)?;
     // The daemon may have gone.
     let _ = io::stderr().write_all(STARTED.as_bytes());
@@ -79,7 +80,8 @@ impl Order {
         let before = self.evaluator().await?;
         result.evaluator = Some(before.clone());
         let printed = self.command("the evaluator", &self.job.evaluator, began, result).await?;
-        result.evaluator = Some(self.evaluator().await?).map(|after| if after == before { after } else { "changed as it ran".to_owned() });
+        result.evaluator = Some(self.evaluator().await?)
+            .map(|after| if after == before { after } else { "changed as it ran".to_owned() });
 
         if let Some(scores) = printed.lines().rev().find_map(|line| super::parse::<Scores>(line).ok()) {
             (result.window, result.metrics) = (scores.window, scores.metrics);
@@ -93,16 +95,18 @@ impl Order {
     /// Returns the end of what it printed.
     async fn command(&self, what: &str, argv: &Argv, began: Instant, result: &mut JobResult) -> Outcome<String> {
         let spec = Spec { argv: [&self.wrapper[..], argv].concat(), ..self.spec.clone() };
-        let time = Dur((self.job.limit.0 - began.elapsed().as_millis() as i64).max(1));
+        let time = Dur(self.job.limit.0.saturating_sub(began.elapsed().as_millis() as u64).max(1));
         let log = Mutex::new((private::open(&self.directory.join("log")).map_err(infrastructure)?, 0));
         let tap = |_, bytes: &[u8]| {
             if let Ok((file, size)) = log.lock().as_deref_mut() {
                 *size += bytes.len() as u64;
                 // A log that cannot be written is no reason to lose the job.
-                let _ = (*size <= LOG_LIMIT).then(|| file.write_all(redact(&String::from_utf8_lossy(bytes)).as_bytes()));
+                let _ =
+                    (*size <= LOG_LIMIT).then(|| file.write_all(redact(&String::from_utf8_lossy(bytes)).as_bytes()));
             }
         };
-        let ran = process::run_with(&spec, Limits { time, flood: u64::MAX, keep: 64 << 10 }, self.is_stopped(), &tap).await;
+        let ran =
+            process::run_with(&spec, Limits { time, flood: u64::MAX, keep: 64 << 10 }, self.is_stopped(), &tap).await;
         result.output = Some(redact(tail(ran.stdout.trim(), 1_000)).into_owned());
         let fault = match ran.end {
             End::Exited(0) => return Ok(ran.stdout),
@@ -130,7 +134,9 @@ impl Order {
     /// A link could lead to a file that the job itself may not read.
     fn collect(&self, artefact: &str) -> io::Result<bool> {
         let path = loopx_os::canonicalize(Path::new(&self.spec.directory).join(artefact));
-        let Some(path) = path.ok().filter(|path| path.starts_with(&self.checkout) && path.is_file()) else { return Ok(false) };
+        let Some(path) = path.ok().filter(|path| path.starts_with(&self.checkout) && path.is_file()) else {
+            return Ok(false);
+        };
         let kept = self.directory.join("artefacts").join(artefact);
         fs::create_dir_all(kept.parent().unwrap_or(&self.directory))?;
         fs::rename(path, kept).map(|()| true)

@@ -13,8 +13,8 @@ use std::{
     process::Stdio,
 };
 
-pub(crate) use keeper::keep;
 use keeper::Order;
+pub(crate) use keeper::keep;
 use loopx_packs::study::{LAUNCH, PROMOTE};
 use loopx_proto::{
     Argv, GoalId, JobCall, JobFault, JobResult, JobSpec, JobState, JobStatus, Key, ProviderCall, ProviderProfile,
@@ -41,7 +41,8 @@ pub(crate) struct Local {
 
 /// JSON as Python prints it, with `NaN` and `Infinity` read as null.
 pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    let without = ["-Infinity", "Infinity", "NaN"].iter().fold(text.to_owned(), |text, word| text.replace(word, "null"));
+    let without =
+        ["-Infinity", "Infinity", "NaN"].iter().fold(text.to_owned(), |text, word| text.replace(word, "null"));
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&without))
 }
 
@@ -72,7 +73,8 @@ impl Local {
             ProviderCall::ReadBack { effect } => self.read_promotion(effect).map(|report| json!(report)),
             ProviderCall::Perform { effect } => self.promote(effect).await.map(|()| Value::Null),
             ProviderCall::Check | ProviderCall::Observe { .. } => {
-                let reason = (!process::on_path("git", self.spec.env.as_ref())).then(|| "git is not on the goal's PATH".to_owned());
+                let reason = (!process::on_path("git", self.spec.env.as_ref()))
+                    .then(|| "git is not on the goal's PATH".to_owned());
                 let effects = [LAUNCH, PROMOTE].iter().filter_map(|kind| kind.parse().ok()).collect();
                 Ok(json!(ProviderProfile { ready: reason.is_none(), reason, effects }))
             }
@@ -114,7 +116,8 @@ impl Local {
         let checkout = tempfile::Builder::new().prefix("work").tempdir_in(&directory)?;
         let (revision, workspace) = self.check_out(&job.revision, checkout.path()).await.map_err(io::Error::other)?;
 
-        let mut spec = Spec { directory: workspace.to_string_lossy().into_owned(), merge_output: true, ..self.spec.clone() };
+        let mut spec =
+            Spec { directory: workspace.to_string_lossy().into_owned(), merge_output: true, ..self.spec.clone() };
         let variables = [
             ("LOOPX_CANDIDATE", job.candidate.to_string()),
             ("LOOPX_WINDOW", job.window.clone()),
@@ -146,7 +149,18 @@ impl Local {
         let place = Place::find("project", &self.spec.directory).map_err(|refusal| refusal.message)?;
         let source = place.checkout().ok_or("the project is not in a git checkout")?.0.to_string_lossy().into_owned();
         let git = Git { directory: top, env: self.spec.env.as_ref(), author: "" };
-        git.run(&["-c", "protocol.file.allow=always", "clone", "--quiet", "--shared", "--no-checkout", "--", &source, "."]).await?;
+        git.run(&[
+            "-c",
+            "protocol.file.allow=always",
+            "clone",
+            "--quiet",
+            "--shared",
+            "--no-checkout",
+            "--",
+            &source,
+            ".",
+        ])
+        .await?;
         git.run(&["checkout", "--quiet", "--detach", revision, "--"]).await?;
         Ok((git.run(&["rev-parse", "HEAD"]).await?, top.iter().chain(place.inner()).collect()))
     }

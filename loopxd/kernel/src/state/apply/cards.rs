@@ -106,7 +106,7 @@ impl Goal {
         self.last_card = self.last_card.max(id.0);
         self.counts.open += 1;
         self.effect_keys.extend(card.effect().map(|effect| (effect.idempotency_key.clone(), id)));
-                self.begin_study(&card);
+        self.begin_study(&card);
         self.enter(card);
         self.learn_command(id);
         self.restand(affected);

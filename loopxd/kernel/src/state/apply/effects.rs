@@ -1,9 +1,14 @@
 //! The fold for effects and cases.
 
 use loopx_packs::{Case, Step};
-use loopx_proto::{Actor, CardId, CardStatus, EffectReport, Failure, FailureKind, GateDecision, Time, Trial, TurnReport, Verdict};
+use loopx_proto::{
+    Actor, CardId, CardStatus, EffectReport, Failure, FailureKind, GateDecision, Time, Trial, TurnReport, Verdict,
+};
 
-use crate::{state::{Card, Closing, Followed, Goal, Shelf, Studied}, text::shorten};
+use crate::{
+    state::{Card, Closing, Followed, Goal, Shelf, Studied},
+    text::shorten,
+};
 
 impl Goal {
     /// After a change to a provider, a pack or a standing approval.
@@ -44,13 +49,14 @@ impl Goal {
         self.edit(card, |card| card.past_mut().step_of = Some(case));
     }
 
-        pub(super) fn edit_step(&mut self, case: CardId, card: CardId, change: impl FnMut(&mut Step)) {
+    pub(super) fn edit_step(&mut self, case: CardId, card: CardId, change: impl FnMut(&mut Step)) {
         self.edit_case(case, |case| case.steps.values_mut().filter(|step| step.card == card).for_each(change));
     }
 
     /// What a turn's end means to the case of which its todo is a step.
     pub(super) fn tell_case(&mut self, report: &TurnReport) {
-        let card = report.card.and_then(|id| self.cards.get(&id)).filter(|card| card.terms().is_some_and(|it| it.aside));
+        let card =
+            report.card.and_then(|id| self.cards.get(&id)).filter(|card| card.terms().is_some_and(|it| it.aside));
         let Some((card, case)) = card.and_then(|card| Some((card.id, card.past.as_ref()?.step_of?))) else { return };
         let tampered = report.failure.as_ref().is_some_and(|it| it.kind == FailureKind::ProtectedPathsChanged);
         // An agent that the daemon gives no worktree names its commit. The daemon's own follows as an event.
@@ -98,7 +104,7 @@ impl Goal {
             for step in case.steps.values_mut().filter(|step| step.card == card.id) {
                 match closing.superseded_by {
                     Some(heir) => step.card = heir,
-                                        None => {
+                    None => {
                         step.read_back = card.course.as_ref().and_then(|course| course.read_back.clone());
 
                         (step.status, step.objection) = (closing.status, rejection.and_then(|note| note.note.clone()))

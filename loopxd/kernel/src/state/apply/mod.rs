@@ -170,7 +170,7 @@ impl Goal {
                 self.restand_effects();
             }
             Event::StepAdded { case, key, card } => self.add_step(*case, key, *card),
-                        Event::TrialNoted { case, trial } => self.note_trial(*case, trial, by),
+            Event::TrialNoted { case, trial } => self.note_trial(*case, trial, by),
             Event::WorkSetAside { case, step, commit } => {
                 self.edit_step(*case, *step, |step| step.commit = Some(commit.clone()));
             }

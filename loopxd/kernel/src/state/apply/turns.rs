@@ -82,7 +82,7 @@ impl Goal {
             let revision = self.revision;
             self.edit(id, |card| remember_turn(card, ended, handoff.as_ref(), revision));
         }
-                self.tell_case(report);
+        self.tell_case(report);
         self.handoff = handoff.or(mem::take(&mut self.handoff));
         Some(Retired::Turn(Box::new(ended.clone())))
     }
