@@ -145,6 +145,20 @@ export interface Methods {
   submitActionReceipt: { params: SubmitActionReceipt; result: Settled };
   /** Refuses a record of the computer-use contract whose form is wrong. */
   checkRecord: { params: CheckRecord; result: Empty };
+  /** Adds nodes and edges to the project's Explore graph. It starts no work. */
+  recordGraph: { params: RecordGraph; result: FactWritten };
+  /** A page of that graph, of its frontier or of its scores, or a node's neighbourhood. */
+  getGraph: { params: GetGraph; result: Graph };
+  /** Ranks a goal's ready todos by that graph, with reasons. */
+  getPortfolio: { params: GetPortfolio; result: Portfolio };
+  /** Has a goal run Auto ML or Auto Research under a contract. Owner only. */
+  startStudy: { params: StartStudy; result: CardAdded };
+  /** Queues a candidate's job in a goal's study. */
+  launchCandidate: { params: LaunchCandidate; result: Written };
+  /** Asks for the promotion before the last one to be made again. Owner only. */
+  rollBack: { params: RollBack; result: Written };
+  /** A goal's study: its contract, and each candidate's jobs and judgements. */
+  getStudy: { params: GetStudy; result: Study };
   /** Adds a type of fact to a project, or fields to a type. */
   defineFactType: { params: DefineFactType; result: FactWritten };
   /** A project's types of fact, with their schemas. */
@@ -562,6 +576,9 @@ export type CancelGoal = {
   idempotency_key?: string | null;
 };
 
+/** A candidate's name within a study: letters, digits and `_-`. */
+export type CandidateName = string;
+
 export type CapabilityGate = {
   missing?: Array<Key>;
 };
@@ -957,6 +974,35 @@ export type ContinueConversation = {
   idempotency_key?: string | null;
 };
 
+/** What the owner asks of a study. It never changes. */
+export type Contract = {
+  direction: Direction;
+  /** Its last line is `{"window": …, "metrics": {…}}`. The goal's protected paths must cover its files. */
+  evaluator: Array<string>;
+  metric: string;
+  /** The smallest gain that counts, in the metric's units. */
+  min_gain: number;
+  /** The name of the data that candidates are scored on. */
+  window: string;
+  /** The files that a job has to leave, by their paths in the project. */
+  artefacts?: Array<string>;
+  /** Or when this many have been decided. Default 10. */
+  candidates?: number | null;
+  guardrails?: Array<Guardrail>;
+  /** A second window, on which a gain has to hold. With it the study is Auto Research, and otherwise Auto ML. */
+  holdout?: string | null;
+  /** Default 24h. */
+  job_limit?: Dur | null;
+  /** Default `local`, which is built in. */
+  provider?: Key | null;
+  /** Further tries after an attempt that gave no comparable score. Default 2. */
+  retries?: number | null;
+  /** The study ends when a promoted candidate reaches this. Default: none. */
+  target?: number | null;
+  /** It runs before the evaluator. */
+  train?: Array<string> | null;
+};
+
 export type Conversation = {
   /** Absent unless the conversation is bound to an open goal. */
   binding?: Binding | null;
@@ -1100,6 +1146,8 @@ export type Diagnostic = {
 
 export type DiagnosticCode = "turn_envelope_budget_exceeded";
 
+export type Direction = "maximize" | "minimize";
+
 export type Drain = Record<string, never>;
 
 export type Drained = {
@@ -1109,6 +1157,13 @@ export type Drained = {
 
 /** A duration such as `200ms`, `90s`, `1h30m` or `2 hours`. */
 export type Dur = string;
+
+export type Edge = {
+  from: string;
+  relation: Relation;
+  to: string;
+  written: Attribution;
+};
 
 export type EffectClass = "read" | "draft" | "external_write" | "credential_use";
 
@@ -1389,8 +1444,30 @@ export type GetGoal = {
   goal: GoalId;
 };
 
+export type GetGraph = {
+  goal: GoalId;
+  /** Instead, this node and its neighbours, the nearest first. */
+  around?: Key | null;
+  /** The `cursor` of the previous page. */
+  cursor?: number | null;
+  /** How many edges away those may be. Default 2. */
+  depth?: number | null;
+  /** Nodes. Default 50, at most 200. */
+  limit?: number | null;
+  /** Default: all nodes. */
+  only?: GraphPart | null;
+};
+
 export type GetLanes = {
   goal: GoalId;
+};
+
+export type GetPortfolio = {
+  goal: GoalId;
+  /** Of each list of those that were not picked. Default 20, at most 200. */
+  limit?: number | null;
+  /** How many todos to pick. Default: one for each agent that is neither paused nor in a turn. */
+  slots?: number | null;
 };
 
 export type GetReport = {
@@ -1399,6 +1476,10 @@ export type GetReport = {
   goal?: GoalId | null;
   /** Closed cards to list for each goal. Default 20, at most 1,000. */
   limit?: number | null;
+};
+
+export type GetStudy = {
+  goal: GoalId;
 };
 
 export type GetTranscript = {
@@ -1508,6 +1589,27 @@ export type GoalView = {
 };
 
 export type Grant = "reassign" | "supersede" | "complete" | "discard" | "steer";
+
+export type Graph = {
+  /** All that leave these nodes, so the other end may be on another page. */
+  edges: Array<Edge>;
+  /** Newest first. */
+  nodes: Array<Node>;
+  /** Of all pages. For a neighbourhood, of the whole graph. */
+  total: number;
+  /** Absent on the last page. */
+  cursor?: number | null;
+  /** A neighbourhood has more nodes than were given. */
+  truncated?: boolean;
+};
+
+export type GraphPart = "frontier" | "scored";
+
+export type Guardrail = {
+  metric: string;
+  at_least?: number | null;
+  at_most?: number | null;
+};
 
 /** What the previous turn reported. */
 export type Handoff = {
@@ -1679,6 +1781,19 @@ export type IssueFixTarget = {
 /** An issue's address: `https://HOST/OWNER/NAME/issues/NUMBER`. */
 export type IssueUrl = string;
 
+export type Judgement = {
+  cause: string;
+  class: ResultClass;
+  next: NextStep;
+  baseline?: number | null;
+  /** What identifies the evaluator that ran. */
+  evaluator?: string | null;
+  /** The end of what a job that failed had printed. */
+  output?: string | null;
+  /** The contract's metric, if it can be compared. */
+  score?: number | null;
+};
+
 /** The name of a capability, decision, pool or provider account: letters, digits and `._-:/@+`. */
 export type Key = string;
 
@@ -1696,6 +1811,21 @@ export type Lane = {
 export type Lanes = {
   items: Array<Lane>;
   proposals?: Array<Proposal>;
+};
+
+export type LaunchCandidate = {
+  goal: GoalId;
+  candidate: CandidateName;
+  /** Why it should do better. */
+  hypothesis: string;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** The job gets them as JSON in `LOOPX_PARAMS`. */
+  params?: Record<string, unknown>;
+  /** A git revision. Default: the project's last commit, if no tracked file differs from it. */
+  revision?: string | null;
+  /** A node of the Explore graph of which that is a subtopic. One whose family is refuted is refused. */
+  under?: Key | null;
 };
 
 export type Lease = {
@@ -1838,10 +1968,28 @@ export type MoveFacts = {
   idempotency_key?: string | null;
 };
 
+export type NewEdge = {
+  from: Key;
+  relation: Relation;
+  to: Key;
+};
+
 export type NewGate = {
   question: string;
   scope: Scope;
   options?: Array<string>;
+};
+
+export type NewNode = {
+  /** Up to 100 bytes. Case is ignored. */
+  key: Key;
+  /** Needed for a new node, as `text` is. Neither can change. */
+  kind?: NodeKind | null;
+  /** For an experiment, once. */
+  score?: Score | null;
+  text?: string | null;
+  /** The goal's open todo that works on it, for the planner. */
+  todo?: CardId | null;
 };
 
 export type NewProposal = {
@@ -1878,6 +2026,25 @@ export type NewTodo = {
   write_scopes?: Array<string> | null;
 };
 
+export type NextStep = "promote" | "no_promote" | "retry" | "repair";
+
+export type Node = {
+  key: string;
+  kind: NodeKind;
+  state: NodeState;
+  text: string;
+  /** Of its score if it has one, or else of its text. */
+  written: Attribution;
+  /** For an abandoned node, the refuted hypothesis. */
+  because?: string | null;
+  score?: Score | null;
+};
+
+export type NodeKind = "question" | "hypothesis" | "experiment" | "finding";
+
+/** It follows from a node's edges and score, and is never set. */
+export type NodeState = "answered" | "supported" | "open" | "waiting" | "abandoned" | "refuted" | "done";
+
 export type NoticeKind = "gate" | "blocker" | "user_action" | "stall" | "idle" | "budget_spent" | "capability_missing" | "probe_failing" | "proposal" | "closed" | "damaged";
 
 /** What the notification command reads on stdin, and what the webhook receives. */
@@ -1911,7 +2078,7 @@ export type OwnerNote = {
 };
 
 /** A domain's rules. Each is off until a goal enables it. */
-export type Pack = "issue_fix" | "content_ops";
+export type Pack = "issue_fix" | "content_ops" | "explore" | "auto_ml" | "auto_research";
 
 /** Whether the site shows the request's text as published. */
 export type PageReadBack = {
@@ -2058,6 +2225,17 @@ export type Pool = {
   taken: number;
 };
 
+/** Advice, which claims and starts nothing. Each list has the best first. */
+export type Portfolio = {
+  /** The goal's ready todos. */
+  candidates: number;
+  passed_over: Array<RankedTodo>;
+  picked: Array<RankedTodo>;
+  /** Those whose family is refuted. None is ever picked. */
+  refuted: Array<RankedTodo>;
+  slots: number;
+};
+
 export type PreviewIssueFix = {
   /** It need not exist. The pull request's branch is named after it. */
   goal: GoalId;
@@ -2170,6 +2348,16 @@ export type Quota = {
 
 export type QuotaState = "terminal" | "blocked_health" | "paused" | "operator_gate" | "focus_wait" | "eligible" | "throttled" | "waiting";
 
+export type RankedTodo = {
+  text: string;
+  todo: CardId;
+  /** The node that names it. */
+  node?: string | null;
+  reasons?: Array<string>;
+  /** The refuted hypothesis of its family. */
+  refuted?: string | null;
+};
+
 export type RateTurn = {
   rating: Rating;
   turn: TurnId;
@@ -2238,6 +2426,20 @@ export type RecordFact = {
   turn?: TurnId | null;
 };
 
+/** All of it is recorded, or nothing. */
+export type RecordGraph = {
+  /** It must have enabled the pack `explore`. The graph is its project's. */
+  goal: GoalId;
+  /** With it the write is this agent's, and belongs to its live turn. */
+  agent?: AgentId | null;
+  edges?: Array<NewEdge>;
+  /** Short references. A score, `supports`, `refutes` and `answers` need some. */
+  evidence?: Array<string>;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  nodes?: Array<NewNode>;
+};
+
 export type RecordKind = "runtime_profile" | "action_request" | "action_receipt";
 
 export type Recurrence = {
@@ -2248,6 +2450,9 @@ export type Recurrence = {
   last?: CardId | null;
   next_at?: Time | null;
 };
+
+/** Read as "from RELATION to". */
+export type Relation = "supports" | "refutes" | "depends_on" | "leads_to" | "answers" | "subtopic_of";
 
 export type Release = {
   turn: TurnId;
@@ -2340,6 +2545,9 @@ export type Restored = {
   deleted?: Array<GoalId>;
 };
 
+/** What a job's result amounts to. The first that holds counts. */
+export type ResultClass = "infrastructure_failure" | "model_failure" | "guardrail_breach" | "no_gain" | "gain" | "not_comparable" | "incomplete";
+
 export type Resume = {
   when: ResumeWhen;
   at?: Time | null;
@@ -2379,7 +2587,23 @@ export type RevokeEffect = {
 
 export type Role = "owner" | "agent";
 
+export type RollBack = {
+  goal: GoalId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+};
+
 export type Route = "stop" | "wait" | "replan" | "deliver" | "observe" | "repair" | "recover";
+
+/** One job of a candidate. */
+export type Run = {
+  key: Key;
+  revision: string;
+  stage: Stage;
+  /** The provider's name for it, once it has been launched. */
+  job_id?: string | null;
+  judgement?: Judgement | null;
+};
 
 export type RunTurn = {
   goal: GoalId;
@@ -2434,6 +2658,13 @@ export type Scope = "global" | {
   todo: CardRef;
 } | {
   decision: Key;
+};
+
+export type Score = {
+  metric: string;
+  value: number;
+  /** What it is compared with. */
+  baseline?: number | null;
 };
 
 export type SearchFacts = {
@@ -2511,6 +2742,8 @@ export type Spent = {
   cost_usd?: number | null;
 };
 
+export type Stage = "dev" | "holdout";
+
 /** Where an open card stands. It is computed, never stored. */
 export type Standing = "leased" | "gated" | "waiting_for_cards" | "waiting_for_time" | "ready" | "dependency_cancelled" | "decision_unasked" | "approval_unasked" | "unsettled" | "with_provider" | "provider_missing" | "watching" | "stale" | "with_owner";
 
@@ -2533,6 +2766,18 @@ export type StartIssueFix = {
   idempotency_key?: string | null;
   /** How long nothing may change before that is a replan. */
   patience?: Dur | null;
+};
+
+export type StartStudy = {
+  /** It needs the contract's pack, protected paths, and the pool `jobs`. */
+  goal: GoalId;
+  contract: Contract;
+  /** The git revision whose score candidates have to beat. Default: the project's last commit. */
+  baseline?: string | null;
+  /** How often jobs are polled. Default 10s. */
+  every?: Dur | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
 };
 
 export type Steer = {
@@ -2563,6 +2808,21 @@ export type StoreFault = {
 export type StoreVerified = {
   events: number;
   faults: Array<StoreFault>;
+};
+
+export type Study = {
+  contract: Contract;
+  /** The start of its nodes' keys in the Explore graph. */
+  name: Key;
+  question: string;
+  /** Where it stands against its target. */
+  standing: string;
+  /** The baseline comes first. */
+  trials: Array<Trial>;
+  /** The last to be promoted and not rolled back. */
+  best?: CandidateName | null;
+  /** The monitor that follows it, until it has ended. */
+  monitor?: CardId | null;
 };
 
 export type SubmitActionReceipt = {
@@ -2653,6 +2913,27 @@ export type Transcript = {
   /** Absent if no turn has a transcript. */
   turn?: TurnId | null;
 };
+
+/** A candidate, and what became of it. */
+export type Trial = {
+  candidate: CandidateName;
+  hypothesis: string;
+  state: TrialState;
+  /** What it is compared with: the best candidate when its first job started. */
+  against?: CandidateName | null;
+  /** The agents that wrote its code. */
+  authors?: Array<AgentId>;
+  params?: Record<string, unknown>;
+  /** Its place among the promotions. The baseline has 0. */
+  promotion?: number | null;
+  /** Why it is in that state. */
+  reason?: string | null;
+  revision?: string | null;
+  runs?: Array<Run>;
+  under?: Key | null;
+};
+
+export type TrialState = "running" | "promoted" | "rolled_back" | "refuted" | "building" | "queued" | "reviewing" | "promotable" | "rolling_back" | "passed_over" | "unscored" | "rejected";
 
 export type TryCheck = {
   check: Array<string>;

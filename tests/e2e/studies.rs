@@ -30,7 +30,7 @@ fn restart_in_mid_job(sandbox: &mut Sandbox, jobs: usize) {
     sandbox.lines("jobs", jobs);
     sandbox.kill();
     sandbox.start(&[]);
-    assert_eq!(sandbox.json(&["goal", "show"])["pools"]["jobs"], json!({"size": jobs, "taken": jobs}));
+    assert_eq!(sandbox.json(&["goal", "show"])["pools"][0]["taken"], jobs);
     fs::remove_file(sandbox.path("hold")).unwrap();
 }
 
