@@ -5,6 +5,7 @@ mod answers;
 mod chromium;
 #[path = "../content_ops/mod.rs"]
 mod content_ops;
+mod explore;
 mod live;
 mod publishing;
 mod safety;

@@ -12,6 +12,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (ListTodos::NAME, &["goal", "status", "limit", "cursor"]),
     (ListTurns::NAME, &["goal", "agent", "todo", "limit", "cursor"]),
     (GetUsage::NAME, &["goal", "since", "periods"]),
+    (GetGraph::NAME, &["goal", "only", "around", "limit"]),
     (GetCard::NAME, &["goal", "card"]),
     (Explain::NAME, &["goal", "card"]),
     (ResolveGate::NAME, &["goal", "gate", "decision", "choice", "note"]),

@@ -14,10 +14,12 @@ const SCRIPTS: &[(&str, &str)] = files! {
     "parts/graph.js" "parts/needs.js" "parts/rating.js" "parts/turn.js"
     "facts/actions.js" "facts/editor.js" "facts/history.js" "facts/provenance.js" "facts/record.js" "facts/values.js"
     "views/card.js" "views/frame.js" "views/goal.js" "views/goals.js" "views/home.js"
-    "tabs/agents.js" "tabs/board.js" "tabs/charter.js" "tabs/facts.js" "tabs/graph.js" "tabs/needs.js" "tabs/turns.js"
-    "tabs/usage.js"
+    "tabs/agents.js" "tabs/board.js" "tabs/charter.js" "tabs/explore.js" "tabs/facts.js" "tabs/graph.js" "tabs/needs.js"
+    "tabs/turns.js" "tabs/usage.js"
 };
-const STYLES: &[(&str, &str)] = files!("css/base.css" "css/frame.css" "css/parts.css" "css/views.css" "css/facts.css");
+const STYLES: &[(&str, &str)] = files! {
+    "css/base.css" "css/frame.css" "css/parts.css" "css/views.css" "css/facts.css" "css/explore.css"
+};
 const IMAGES: &[(&str, &str)] = files!("icon.svg");
 
 pub(super) fn routes() -> Router {

@@ -18,6 +18,9 @@ export function compact(n) {
   return `${Number((rounded / 1_000 ** power).toPrecision(3))}${["", "k", "M", "B", "T"][power]}`;
 }
 
+/** `0.91235`, `1200`, `2.5e-7`: a measurement of any size. @param {number} n @param {number} [digits] */
+export const significant = (n, digits = 5) => String(Number(n.toPrecision(digits)));
+
 /** @param {number} amount */
 export function dollars(amount) {
   if (amount > 0 && amount < 0.01) return `$${amount.toPrecision(1)}`;

@@ -3,7 +3,7 @@
 // unconnected part under the last. It knows nothing of what the nodes are.
 
 /**
- * @typedef {{ from: string, to: string }} Edge
+ * @typedef {{ from: string, to: string, leftward?: boolean }} Edge `leftward` asks for `to` to stand before `from`.
  * @typedef {{ x: number, y: number }} Point
  * @typedef {{ width: number, height: number, gapX: number, gapY: number }} Sizes
  * @typedef {{ layer: number, y: number, height: number, before: Slot[], after: Slot[], onward?: Slot }} Slot
@@ -14,7 +14,7 @@ const SWEEPS = 4;
 
 /**
  * A node's point is its top left corner. An edge's points are where it leaves and enters each layer, so it passes
- * between the nodes. Edges that close a cycle are left out.
+ * between the nodes. An edge that closes a cycle runs the other way.
  * @template {Edge} E
  * @param {string[]} ids @param {E[]} edges @param {Sizes} sizes
  */
@@ -22,9 +22,12 @@ export function layOut(ids, edges, { width, height, gapX, gapY }) {
   const slots = new Map(ids.map((id) => [id, slot(0, height)]));
   const at = (/** @type {string} */ id) => /** @type {Slot} */ (slots.get(id));
   const known = edges.filter(({ from, to }) => slots.has(from) && slots.has(to));
-  layersOf(ids, known).forEach((layer, id) => (at(id).layer = layer));
-  const forward = known.filter(({ from, to }) => at(from).layer < at(to).layer);
-  const chains = forward.map((edge) => ({ edge, chain: join(at(edge.from), at(edge.to)) }));
+  const rightward = known.map((edge) => (edge.leftward ? { from: edge.to, to: edge.from } : edge));
+  layersOf(ids, rightward).forEach((layer, id) => (at(id).layer = layer));
+  const chains = known.flatMap((edge) => {
+    const [first, last] = [at(edge.from), at(edge.to)].sort((a, b) => a.layer - b.layer);
+    return first.layer < last.layer ? [{ edge, chain: join(first, last) }] : [];
+  });
 
   let bottom = -gapY * 2;
   for (const part of partsOf([...slots.values()])) {
@@ -39,7 +42,10 @@ export function layOut(ids, edges, { width, height, gapX, gapY }) {
     width: Math.max(0, ...[...slots.values()].map((it) => left(it) + width)),
     height: Math.max(0, bottom),
     nodes: new Map(ids.map((id) => [id, { x: left(at(id)), y: at(id).y - height / 2 }])),
-    edges: chains.map(({ edge, chain }) => ({ edge, points: chain.flatMap(across).slice(1, -1) })),
+    edges: chains.map(({ edge, chain }) => {
+      const points = chain.flatMap(across).slice(1, -1);
+      return { edge, points: chain[0] === at(edge.from) ? points : points.toReversed() };
+    }),
   };
 }
 

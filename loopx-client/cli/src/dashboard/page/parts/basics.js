@@ -2,6 +2,7 @@
 // The small pieces that every view is made of.
 
 /** @import { Failure, FailureKind, GoalStatus } from "loopx" */
+/** @import { Problem } from "../lib/api.js" */
 /** @import { Child } from "../lib/dom.js" */
 
 import { h } from "../lib/dom.js";
@@ -31,6 +32,9 @@ export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? h("c
 
 /** @param {string} title @param {Child} [advice] */
 export const empty = (title, advice) => h("div.empty", {}, h("p.strong", {}, title), advice && h("p", {}, advice));
+
+/** @param {Problem} problem */
+export const refused = ({ message, hint }) => h("div.text", {}, empty(capitalised(message), hint && withCode(hint)));
 
 /** @param {string} title @param {Child} aside @param {Child[]} content */
 export function section(title, aside, ...content) {

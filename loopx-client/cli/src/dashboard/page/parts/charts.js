@@ -2,6 +2,7 @@
 // Bars in SVG. Widths are percentages, so they fit any screen while their text keeps its size.
 
 /** @import { Period, Spent } from "loopx" */
+/** @import { Child } from "../lib/dom.js" */
 /** @import { Tone } from "./basics.js" */
 
 import { h } from "../lib/dom.js";
@@ -88,6 +89,55 @@ export function columns({ label, bars, format, height, limit, whole }) {
       ]
     : limit != null && h("text.limit", { x: 2, y: top - 6 }, `↑ Budget: ${format(limit)}, far above`);
   return h("div.chart", {}, h("svg", { height, role: "img", "aria-label": label }, grid, drawn, ticks, ceiling));
+}
+
+/** @param {string} x */
+const baselineMark = (x) => h("line.baseline", { x1: x, x2: x, y2: 14 });
+
+/** @param {string} cx @param {boolean} hollow */
+const valueMark = (cx, hollow) => h("circle.reading", { cx, cy: 7, r: 4, "data-hollow": hollow });
+
+/**
+ * Values against their baselines, a row each on one scale. They are points, not bars, since the scale need not start at
+ * zero. The heading must say in words what its row shows.
+ * @param {{ key: string, heading: Child, value: number, baseline?: number | null, hollow: boolean }[]} rows
+ * @param {(value: number) => string} format
+ */
+export function comparison(rows, format) {
+  const all = rows.flatMap(({ value, baseline }) => [value, baseline ?? value]);
+  const [least, most] = [Math.min(...all), Math.max(...all)];
+  // Halved, so that no difference overflows.
+  const range = most / 2 - least / 2;
+  const x = (/** @type {number} */ value) => percent(range ? (value / 2 - least / 2) / range : 0.5);
+  const level = { y1: 7, y2: 7 };
+  const drawn = rows.map(({ key, heading, value, baseline, hollow }) => {
+    const marks = [
+      h("line.track", { x2: "100%", ...level }),
+      baseline != null && [h("line.gap", { x1: x(baseline), x2: x(value), ...level }), baselineMark(x(baseline))],
+      valueMark(x(value), hollow),
+    ];
+    return h("li", { key }, h("p.spread.small", {}, heading), h("svg", { height: 14, "aria-hidden": true }, marks));
+  });
+  const ends = [least, most].map((end) => h("span", {}, format(end)));
+  return h(
+    "div.comparison",
+    {},
+    h("ul", {}, drawn),
+    range > 0 && h("p.spread.small.muted", { "aria-hidden": true }, ends),
+  );
+}
+
+/** @param {string} filled @param {string} hollow What each kind of point means. */
+export function comparisonLegend(filled, hollow) {
+  const entry = (/** @type {Child} */ mark, /** @type {string} */ label) =>
+    h("li", {}, h("svg", { width: 10, height: 14, "aria-hidden": true }, mark), label);
+  return h(
+    "ul.legend",
+    {},
+    entry(baselineMark("50%"), "Baseline"),
+    entry(valueMark("50%", false), filled),
+    entry(valueMark("50%", true), hollow),
+  );
 }
 
 /** The next 1, 2 or 5 times a power of ten. @param {number} rough */

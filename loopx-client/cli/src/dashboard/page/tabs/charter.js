@@ -10,7 +10,13 @@ import { ask } from "../parts/actions.js";
 import { badge, facts, failure, section, when } from "../parts/basics.js";
 
 /** @type {Record<Pack, string>} */
-const PACKS = { issue_fix: "Issue-Fix", content_ops: "content-ops" };
+const PACKS = {
+  issue_fix: "Issue-Fix",
+  content_ops: "content-ops",
+  explore: "Explore",
+  auto_ml: "Auto ML",
+  auto_research: "Auto Research",
+};
 
 /** @type {import("../views/goal.js").Tab} */
 export const charter = {

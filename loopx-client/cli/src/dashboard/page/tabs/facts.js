@@ -9,9 +9,9 @@ import { guide, loadRecord } from "../facts/record.js";
 import { gist, marks } from "../facts/values.js";
 import { Problem, read, refusal } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { capitalised, count } from "../lib/format.js";
+import { count } from "../lib/format.js";
 import { amended, here, link, recordLink } from "../lib/route.js";
-import { empty, pager, withCode } from "../parts/basics.js";
+import { empty, pager, refused } from "../parts/basics.js";
 
 const PAGE = 20;
 /** A search has no total, so disputed records are counted only this far. */
@@ -150,9 +150,6 @@ function results(goal, { items }, search, open) {
     h("a", { href: link(["goals", goal, "facts"]) }, "Show all facts"),
   ]);
 }
-
-/** @param {Problem} problem */
-const refused = ({ message, hint }) => h("div.text", {}, empty(capitalised(message), hint && withCode(hint)));
 
 /** @param {string} goal */
 function noFacts(goal) {

@@ -1,7 +1,7 @@
 // @ts-check
 // One goal: its header, and one of its tabs.
 
-/** @import { GoalView } from "loopx" */
+/** @import { GoalView, Pack } from "loopx" */
 /** @import { Child } from "../lib/dom.js" */
 /** @import { View } from "../main.js" */
 
@@ -13,6 +13,7 @@ import { statusBadge } from "../parts/basics.js";
 import { agents } from "../tabs/agents.js";
 import { board } from "../tabs/board.js";
 import { charter } from "../tabs/charter.js";
+import { explore } from "../tabs/explore.js";
 import { knowledge } from "../tabs/facts.js";
 import { dependencies } from "../tabs/graph.js";
 import { needs } from "../tabs/needs.js";
@@ -23,18 +24,19 @@ import { usage } from "../tabs/usage.js";
  * @typedef {object} Tab
  * @property {string} name Its part of the address.
  * @property {string} title
+ * @property {Pack} [pack] Only a goal that has this on lists the tab.
  * @property {(view: GoalView) => Child} [mark] What follows the title.
  * @property {(goal: string) => Promise<(view: GoalView) => Child>} load Reads what it needs besides the goal.
  */
 
 /** @type {Tab[]} */
-const TABS = [board, needs, agents, turns, knowledge, usage, dependencies, charter];
+const TABS = [board, needs, agents, turns, knowledge, usage, dependencies, explore, charter];
 
 /** @param {string} goal @param {string | undefined} name @returns {Promise<View>} */
 export async function loadGoal(goal, name) {
   const current = TABS.find((tab) => tab.name === name) ?? TABS[0];
   const [view, drawTab] = await Promise.all([read("getGoal", { goal }), current.load(goal)]);
-  const links = TABS.map((tab) =>
+  const links = TABS.filter(({ pack }) => !pack || view.packs?.includes(pack)).map((tab) =>
     h(
       "a",
       { href: link(["goals", goal, tab.name]), "aria-current": tab === current && "page" },
