@@ -12,7 +12,7 @@ use crate::{issue_fix, study};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Case {
-    IssueFix(issue_fix::IssueFix),
+    IssueFix(Box<issue_fix::IssueFix>),
     Study(Box<study::Study>),
 }
 

@@ -49,7 +49,7 @@ async fn start(params: StartIssueFix, call: Call) -> Result<IssueFixStarted> {
     let head = Head { head_repository: plan.head_repository.clone(), branch: plan.branch.clone() };
     let (issue, base, draft) = (plan.issue.clone(), plan.base.clone(), draft.unwrap_or_default());
     let text = format!("Take {issue} to a merged pull request");
-    let case = Case::IssueFix(IssueFix { issue, base, head, checkout, check, draft });
+    let case = Case::IssueFix(Box::new(IssueFix { issue, base, head, checkout, check, draft }));
     let open = OpenCase { goal, text, case, every: every.unwrap_or(EVERY), patience };
     Ok(IssueFixStarted { monitor: engine.write(open, call.caller()).await?.id, plan })
 }

@@ -93,6 +93,10 @@ pub(super) fn zone_or_local(zone: Option<Zone>) -> anyhow::Result<Zone> {
     })
 }
 
+pub(super) fn finite(text: &str) -> Result<f64, &'static str> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a finite number")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -112,8 +116,4 @@ mod tests {
     fn a_range_of_days_may_cross_the_weekend() {
         assert_eq!(days("Fri-Mon,wed").unwrap(), [Day::Fri, Day::Sat, Day::Sun, Day::Mon, Day::Wed]);
     }
-}
-
-pub(super) fn finite(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a finite number")
 }

@@ -2,8 +2,8 @@
 
 use loopx_packs::{Case, study};
 use loopx_proto::{
-    CardAdded, CardId, Contract, Dur, ErrorCode, GoalId, JOB_POOL, Key, LaunchCandidate, Pack, Refusal, RollBack,
-    Trial, TrialState, Written, limits,
+    CardAdded, CardId, Contract, Dur, ErrorCode, GoalId, JOB_POOL, Key, LaunchCandidate, Refusal, RollBack, Trial,
+    TrialState, Written, limits,
 };
 
 use super::OpenCase;
@@ -90,8 +90,7 @@ impl Command for LaunchCandidate {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<Written> {
         let (goal, name) = (tx.goal(), self.candidate.as_str());
-        goal.require_pack(Pack::AutoMl)?;
-        let held = goal.study()?;
+        let held = goal.auto_ml()?;
         goal.card(held.monitor).map_err(|_| Refusal::new(ErrorCode::AlreadyClosed, "the study has ended"))?;
         validate::text("hypothesis", &self.hypothesis, 500)?;
         validate::within("params", validate::json_size(&self.params), 2 << 10, "bytes")?;
@@ -129,8 +128,7 @@ impl Command for RollBack {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<Written> {
         tx.require_owner("roll a promotion back")?;
-        tx.goal().require_pack(Pack::AutoMl)?;
-        let held = tx.goal().study()?.clone();
+        let held = tx.goal().auto_ml()?.clone();
         let best = study::best(&held.trials).filter(|best| !study::is_baseline(best));
         let best = best.ok_or_else(|| Refusal::new(ErrorCode::NotFound, "no promotion stands"))?;
         if let Some(other) =

@@ -1,7 +1,7 @@
 //! What a goal keeps of its study. It outlasts the study's monitor, for the report and for a way back.
 
 use loopx_packs::study::{self, Study};
-use loopx_proto::{CardId, ErrorCode, JOB_POOL, Key, Refusal, Trial};
+use loopx_proto::{CardId, ErrorCode, JOB_POOL, Key, Pack, Refusal, Trial};
 
 use super::Goal;
 use crate::Result;
@@ -19,6 +19,14 @@ impl Goal {
             Refusal::new(ErrorCode::NotFound, format!("goal {} has no study", self.id))
                 .hint("`loopx experiment start` and `loopx auto-research start` begin one.")
         })
+    }
+
+    pub(crate) fn auto_ml(&self) -> Result<&Studied> {
+        let held = self.study()?;
+        if held.study.contract.pack() != Pack::AutoMl {
+            return Err(Refusal::invalid("that is for Auto ML; in Auto Research each candidate comes from its peers"));
+        }
+        self.require_pack(Pack::AutoMl).map(|()| held)
     }
 
     pub(crate) fn trials(&self) -> &[Trial] {

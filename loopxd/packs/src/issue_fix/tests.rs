@@ -146,7 +146,9 @@ impl Scene {
 
     fn proposed(&self) -> String {
         let shown = self.reduce().proposals.into_iter().map(|proposal| match proposal {
-            Proposal::Aside { .. } | Proposal::Note(_) | Proposal::Record { .. } => panic!("only a study proposes that"),
+            Proposal::Aside { .. } | Proposal::Note(_) | Proposal::Record { .. } => {
+                panic!("only a study proposes that")
+            }
             Proposal::Add { key, todo, merges } => {
                 let effect = todo.terms.effect.map(|effect| format!(" by {}", effect.kind));
                 format!("{key}{}", effect.or(merges.map(|it| format!(" merging {it}"))).unwrap_or_default())

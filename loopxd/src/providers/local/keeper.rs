@@ -83,9 +83,9 @@ impl Order {
         result.evaluator = Some(self.evaluator().await?)
             .map(|after| if after == before { after } else { "changed as it ran".to_owned() });
 
-        if let Some(scores) = printed.lines().rev().find_map(|line| super::parse::<Scores>(line).ok()) {
-            (result.window, result.metrics) = (scores.window, scores.metrics);
-        }
+        let scores = printed.lines().rev().find_map(|line| super::parse::<Scores>(line).ok());
+        let silent = || (JobFault::Model, r#"the evaluator printed no line {"window": …, "metrics": {…}}"#.to_owned());
+        Scores { window: result.window, metrics: result.metrics } = scores.ok_or_else(silent)?;
         for artefact in &self.job.artefacts {
             result.artefacts.extend(self.collect(artefact).map_err(infrastructure)?.then(|| artefact.clone()));
         }
