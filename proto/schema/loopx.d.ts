@@ -2919,7 +2919,7 @@ export type Trial = {
   candidate: CandidateName;
   hypothesis: string;
   state: TrialState;
-  /** What it is compared with: the best candidate when its first job started. */
+  /** What it is compared with: the candidate whose code it changed, or else the baseline. */
   against?: CandidateName | null;
   /** The agents that wrote its code. */
   authors?: Array<AgentId>;

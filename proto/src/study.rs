@@ -185,7 +185,7 @@ pub struct Trial {
     pub params: Params,
     /// The agents that wrote its code.
     pub authors: Vec<AgentId>,
-    /// What it is compared with: the best candidate when its first job started.
+    /// What it is compared with: the candidate whose code it changed, or else the baseline.
     pub against: Option<CandidateName>,
     /// Its place among the promotions. The baseline has 0.
     pub promotion: Option<u32>,

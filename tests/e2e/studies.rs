@@ -187,3 +187,25 @@ fn a_cluster_is_three_verbs_and_no_refuted_or_unscored_candidate_is_promoted() {
         "owner_required"
     );
 }
+
+#[test]
+fn only_the_last_line_of_an_evaluator_that_stays_as_it_was_counts() {
+    let sandbox = running();
+    fs::create_dir(sandbox.project.join("judge")).unwrap();
+    let evaluator = r#"say() { echo "{\"window\": \"dev\", \"metrics\": {\"m\": $1}}"; }
+        case $LOOPX_CANDIDATE in baseline) say 1;; diverges) say 7; say -nan;; writes) touch judge/log; say 7;; esac"#;
+    fs::write(sandbox.project.join("judge/run"), evaluator).unwrap();
+    sandbox.sh("touch other");
+    sandbox.git_init();
+    let begin = "experiment start Raise -g g --maximize m --min-gain 1 --every 20ms --retries 0";
+    let begin = |protect| {
+        sandbox.loopx(&[begin.split(' ').collect(), vec!["--evaluator", "sh judge/run", "--protect", protect]].concat())
+    };
+    begin("other").fails_with(&["judge/run, which a candidate could change"]);
+    begin("judge").ok();
+    for name in ["diverges", "writes"] {
+        sandbox.loopx(&["experiment", "launch", name, "Why not", "--param", &format!("{name}=1")]).ok();
+    }
+    let classed = ["diverges unscored not_comparable", "writes unscored model_failure"];
+    eventually("both results", || (trials(&sandbox, "g") == classed).then_some(()));
+}

@@ -27,6 +27,9 @@ pub struct Step {
     /// The start of what its agent said when it was done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// The commit that its work starts from, if that is kept aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// The work that was kept aside.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
@@ -42,8 +45,8 @@ pub struct Step {
 
 impl Step {
     pub fn new(card: CardId, status: CardStatus) -> Self {
-        let (objection, summary, commit, authors, read_back) = Default::default();
-        Self { card, status, objection, summary, commit, authors, read_back, tampered: false }
+        let (objection, summary, base, commit, authors, read_back) = Default::default();
+        Self { card, status, objection, summary, base, commit, authors, read_back, tampered: false }
     }
 }
 

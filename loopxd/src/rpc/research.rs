@@ -11,7 +11,7 @@ use super::{
     Result,
     call::{Call, Registry},
 };
-use crate::git::Git;
+use crate::{git::Git, protected::Globs};
 
 const EVERY: Dur = Dur::seconds(10);
 
@@ -33,6 +33,7 @@ pub(super) fn register(methods: &mut Registry) {
 
     methods.on(|StartStudy { goal, contract, baseline, every }, call| async move {
         call.require_owner("start a study")?;
+        call.prepare(require_protected(&call, &goal, &contract.evaluator)).await?;
         let baseline = call.prepare(commit(&call, &goal, baseline)).await?;
         call.service
             .engine
@@ -63,4 +64,23 @@ async fn commit(call: &Call, goal: &GoalId, revision: Option<String>) -> Result<
     let wanted = format!("{}^{{commit}}", revision.as_deref().unwrap_or("HEAD"));
     let found = git.feed(&["rev-parse", "--quiet", "--verify", "--end-of-options", &wanted], "").await;
     found.ok().flatten().ok_or_else(|| Refusal::invalid("revision: the project has no such commit"))
+}
+
+/// Which files an evaluator reads cannot be known, but one of those that its command names has to be protected.
+async fn require_protected(call: &Call, goal: &GoalId, evaluator: &[String]) -> Result<()> {
+    let read = call
+        .service
+        .engine
+        .read(goal.clone(), |view| Ok((view.goal.project().clone(), view.goal.protected().to_vec())));
+    let (project, globs) = read.await?;
+    let (directory, words) =
+        (Path::new(&project.directory), evaluator.iter().filter_map(|word| shlex::split(word)).flatten());
+    let files = words.map(|word| word.trim_start_matches("./").to_owned());
+    let files: Vec<_> = files.filter(|word| Path::new(word).is_relative() && directory.join(word).is_file()).collect();
+    let globs = Globs::new(directory, &globs)?;
+    match files.first().filter(|_| !files.iter().any(|file| globs.is_match(Path::new(file)))) {
+        Some(file) => Err(Refusal::invalid(format!("the evaluator runs {file}, which a candidate could change"))
+            .hint("Name the evaluator's files with --protect.")),
+        None => Ok(()),
+    }
 }

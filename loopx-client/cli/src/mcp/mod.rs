@@ -6,7 +6,11 @@ mod packs;
 mod research;
 mod tools;
 
-use std::{collections::BTreeSet, sync::Mutex};
+use std::{
+    collections::BTreeSet,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use loopx_proto::{Envelope, Pack, VERSION};
 use packs::Lookout;
@@ -21,6 +25,9 @@ use rmcp::{
 use tools::Tools;
 
 use crate::context::{Context, Exit, conversation, hint_for};
+
+/// Asking which packs are on costs as much as a call does.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) fn prompt(envelope: &Envelope) -> String {
     let is_content_ops = envelope.authority.effect.as_ref().is_some_and(|effect| effect.request.is_content_ops());
@@ -37,12 +44,18 @@ struct Server {
     lookout: Lookout,
     /// The packs whose tools are on the host's list, if it has asked for one.
     listed: Mutex<Option<BTreeSet<Pack>>>,
+    /// When that was last compared with the packs that are on.
+    looked: Mutex<Option<Instant>>,
 }
 
 impl Server {
     /// A pack can be enabled, or the daemon started, long after the host has read the list.
     async fn list_is_stale(&self) -> bool {
-        if !self.listed.lock().is_ok_and(|listed| listed.is_some()) {
+        let is_due = self.looked.lock().is_ok_and(|mut looked| {
+            looked.take_if(|at| at.elapsed() > LOOK_EVERY);
+            looked.is_none() && looked.replace(Instant::now()).is_none()
+        });
+        if !is_due || !self.listed.lock().is_ok_and(|listed| listed.is_some()) {
             return false;
         }
         let packs = self.lookout.packs(self.tools.goal()).await;
@@ -52,7 +65,12 @@ impl Server {
 
 pub(crate) async fn run(cx: &Context) -> anyhow::Result<Exit> {
     let cx = cx.as_agent();
-    let server = Server { lookout: Lookout::new(&cx)?, tools: Tools::new(cx), listed: Mutex::default() };
+    let server = Server {
+        lookout: Lookout::new(&cx)?,
+        tools: Tools::new(cx),
+        listed: Mutex::default(),
+        looked: Mutex::default(),
+    };
     server.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(Exit::Ok)
 }

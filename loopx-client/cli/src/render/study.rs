@@ -51,6 +51,8 @@ pub(crate) fn report(study: &Study) -> String {
         page.push(format!("Tried: {}{}\n", text(&trial.hypothesis, 500), params.unwrap_or_default()));
         page.extend(trial.runs.iter().map(|it| run(study, trial, it)));
         let last = trial.runs.last().and_then(|run| run.judgement.as_ref());
+        let output = last.and_then(|judged| judged.output.as_deref()).filter(|output| !output.is_empty());
+        page.extend(output.map(|output| format!("- Its last job printed: {}", text(output, 1_000))));
         let reason = trial.reason.iter().filter(|reason| last.is_none_or(|judged| !reason.ends_with(&judged.cause)));
         page.extend(reason.map(|reason| format!("- In the end {}.", text(reason, 300))));
     }

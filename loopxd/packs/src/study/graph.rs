@@ -1,8 +1,8 @@
 //! What a study records in the Explore graph. All its keys start with its name.
 
-use loopx_proto::{Key, NewEdge, NewNode, NodeKind, Relation, ResultClass, Run, Score, Trial};
+use loopx_proto::{Key, NewEdge, NewNode, NodeKind, Relation, ResultClass, Run, Score, Stage, Trial};
 
-use super::{Study, is_baseline, judge::brief};
+use super::{Study, is_baseline, judge::brief, score};
 use crate::Proposal;
 
 fn node(key: &Key, kind: NodeKind, text: &str) -> NewNode {
@@ -59,13 +59,15 @@ impl Study {
         })
     }
 
-    /// Only a study that has met its target, or has none, answers its question.
+    /// Only a study that has met its target, or has none and has scored a candidate, answers its question.
     pub(super) fn record_end(&self, trials: &[Trial]) -> Proposal {
+        let is_scored = |trial: &Trial| score(trial, Stage::Dev).is_some();
         let key = self.key(format!("end.{}", trials.iter().filter_map(|trial| trial.promotion).max().unwrap_or(0)));
-        let edge = match self.contract.target.is_none() || self.meets_target(trials) {
-            true => edge(&key, Relation::Answers, &self.name),
-            false => edge(&self.name, Relation::LeadsTo, &key),
-        };
+        let edge =
+            match self.meets_target(trials) || self.contract.target.is_none() && trials.iter().skip(1).any(is_scored) {
+                true => edge(&key, Relation::Answers, &self.name),
+                false => edge(&self.name, Relation::LeadsTo, &key),
+            };
         let nodes = vec![node(&key, NodeKind::Finding, &self.standing(trials))];
         Proposal::Record { nodes, edges: vec![edge], evidence: Vec::new() }
     }

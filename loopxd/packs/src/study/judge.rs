@@ -40,8 +40,8 @@ impl Study {
             let score = score.unwrap_or_default();
             let said = format!("{} is {score}", self.contract.metric);
             match (breach, reference.map(|it| it.score)) {
-                (_, None) => (ResultClass::Gain, said),
                 (Some(breach), _) => (ResultClass::GuardrailBreach, breach),
+                (None, None) => (ResultClass::Gain, said),
                 (None, Some(old)) if self.beats(score, old) => (ResultClass::Gain, format!("{said}, against {old}")),
                 (None, Some(old)) => (ResultClass::NoGain, format!("{said}, against {old}")),
             }
@@ -70,9 +70,12 @@ impl Study {
         reference: Option<&Reference<'_>>,
     ) -> Option<(ResultClass, String)> {
         let evaluator = result.evaluator.as_deref().map(brief);
+        // An agent may have named its commit by the start of its hash.
+        let revision =
+            result.revision.as_deref().map(|it| if it.starts_with(&run.revision) { &run.revision } else { it });
         let bound = [
             ("job", run.job_id.as_deref(), Some(result.job_id.as_str())),
-            ("revision", Some(run.revision.as_str()), result.revision.as_deref()),
+            ("revision", Some(run.revision.as_str()), revision),
             ("window", Some(self.window(run.stage)), result.window.as_deref()),
             ("evaluator", reference.and_then(|it| it.evaluator), evaluator.as_deref()),
         ];

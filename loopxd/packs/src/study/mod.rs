@@ -12,7 +12,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use loopx_proto::{CandidateName, Contract, JobResult, Key, Params, Run, Stage, Trial, TrialState};
+use loopx_proto::{CandidateName, Contract, JobResult, Key, Params, ResultClass, Run, Stage, Trial, TrialState};
 use serde::{Deserialize, Serialize};
 
 pub const LOCAL: &str = "local";
@@ -76,6 +76,11 @@ fn score(trial: &Trial, stage: Stage) -> Option<f64> {
     runs.filter_map(|run| run.judgement.as_ref()?.score).next()
 }
 
+/// Only the baseline can be the best and do so.
+fn breaches(trial: &Trial) -> bool {
+    trial.runs.iter().filter_map(|run| run.judgement.as_ref()).any(|it| it.class == ResultClass::GuardrailBreach)
+}
+
 impl Study {
     pub fn provider(&self) -> &str {
         self.contract.provider.as_ref().map_or(LOCAL, Key::as_str)
@@ -99,7 +104,7 @@ impl Study {
     }
 
     fn meets_target(&self, trials: &[Trial]) -> bool {
-        let reached = best(trials).and_then(|best| score(best, self.last_stage()));
+        let reached = best(trials).filter(|best| !breaches(best)).and_then(|best| score(best, self.last_stage()));
         reached.zip(self.contract.target).is_some_and(|(score, target)| self.gain(score, target) >= 0.0)
     }
 
@@ -115,6 +120,7 @@ impl Study {
             None => format!("Nothing has replaced the baseline, whose {metric} is {reached}"),
         };
         let gap = match self.contract.target {
+            _ if breaches(best) => ", though it breaches a guardrail".to_owned(),
             None => String::new(),
             Some(target) if self.meets_target(trials) => format!(", which meets the target of {target}"),
             Some(target) => format!(", which is {} short of the target of {target}", self.gain(target, reached)),

@@ -89,7 +89,7 @@ impl<'a> Pass<'a> {
         if !self.study.is_research() || step.status != CardStatus::Done || step.tampered {
             (trial.state, trial.reason) = self.built(&mut trial, &key, step).unwrap_or((trial.state, None));
         }
-        self.proposals.push(self.study.record_hypothesis(&trial));
+        self.proposals.extend((step.status == CardStatus::Done).then(|| self.study.record_hypothesis(&trial)));
         self.trials.push(trial);
     }
 
@@ -128,7 +128,12 @@ impl<'a> Pass<'a> {
             self.withdraw(key, "its candidate was rejected");
             return to(State::Rejected, "its agent changed a protected path");
         }
-        let before = trial.revision.as_ref().or(best(&self.trials).and_then(|best| best.revision.as_ref()));
+        // A hypothesis is about a change, so it is compared with what it changed.
+        let parent = self.trials.iter().filter(|it| it.promotion.is_some() && it.revision == step.base);
+        if let Some(parent) = parent.max_by_key(|it| it.promotion).filter(|_| trial.against.is_none()) {
+            (trial.against, trial.params) = (Some(parent.candidate.clone()), parent.params.clone());
+        }
+        let before = step.base.as_ref();
         match step.commit.as_ref().filter(|&commit| Some(commit) != before) {
             _ if step.status != CardStatus::Done => to(State::Unscored, "its todo was cancelled"),
             None => to(State::Unscored, "its agent left no commit"),
@@ -140,18 +145,19 @@ impl<'a> Pass<'a> {
     }
 
     fn launch(&mut self, trial: &mut Trial) -> Move {
-        let best = best(&self.trials).map(|best| best.candidate.clone());
+        let baseline = self.trials.first().filter(|it| it.state == State::Promoted).map(|it| it.candidate.clone());
+
         if self.study.meets_target(&self.trials) && trial.runs.is_empty() {
             return to(State::Unscored, "the target was met before its turn came");
         }
-        if self.room == 0 || best.is_none() && !is_baseline(trial) {
+        if self.room == 0 || baseline.is_none() && !is_baseline(trial) {
             return None;
         }
         let stage = if score(trial, Stage::Dev).is_some() { Stage::Holdout } else { Stage::Dev };
         let key = self.study.key(format!("{}/{}", trial.candidate, trial.runs.len() + 1));
         let run = Run { key, stage, revision: trial.revision.clone()?, job_id: None, judgement: None };
         self.proposals.push(self.study.launch(trial, &run));
-        trial.against = trial.against.take().or(best);
+        trial.against = trial.against.take().or(baseline);
         trial.runs.push(run);
         self.room -= 1;
         Some((State::Running, None))
@@ -160,9 +166,9 @@ impl<'a> Pass<'a> {
     fn watch(&mut self, trial: &mut Trial) -> Move {
         let mut run = trial.runs.last()?.clone();
         let launch = self.await_step(run.key.as_str(), |pass, _| Some(pass.study.launch(trial, &run)))?;
-        if launch.status != CardStatus::Done {
+        if launch.read_back.is_none() {
             self.room += 1;
-            return to(State::Unscored, "its launch was cancelled");
+            return to(State::Unscored, "its job was not launched");
         }
         run.job_id.clone_from(&launch.read_back);
         run.judgement = self.ended.get(&run.key).map(|result| self.judge(trial, &run, result));
@@ -179,9 +185,9 @@ impl<'a> Pass<'a> {
             // What an agent mended after a failed holdout would have been fitted to it.
             NextStep::Repair if may_retry && !is_baseline(trial) && run.stage == Stage::Dev => State::Building,
             NextStep::Retry | NextStep::Repair => State::Unscored,
+            _ if is_baseline(trial) && is_last => State::Promoted,
+            _ if is_baseline(trial) => State::Queued,
             NextStep::NoPromote => State::Refuted,
-            NextStep::Promote if is_baseline(trial) && is_last => State::Promoted,
-            NextStep::Promote if is_baseline(trial) => State::Queued,
             NextStep::Promote if is_last => State::Promotable,
             NextStep::Promote => State::Reviewing,
         };
@@ -224,7 +230,7 @@ impl<'a> Pass<'a> {
         // Research promotes only to the goal's branch, which is the owner's to merge.
         if !study.is_research() {
             let step = self.await_step(key(trial).as_str(), |_, _| study.promote(key(trial), trial, &best))?;
-            if step.status != CardStatus::Done {
+            if step.read_back.is_none() {
                 return to(State::PassedOver, "the owner did not promote it");
             }
         }
@@ -237,8 +243,8 @@ impl<'a> Pass<'a> {
 
         let key = study.key(format!("{}/back.{}", trial.candidate, trial.promotion?));
         let step = self.await_step(key.as_str(), |_, _| study.promote(key.clone(), &earlier, trial))?;
-        match step.status {
-            CardStatus::Done => to(State::RolledBack, format!("the owner went back to {}", earlier.candidate)),
+        match step.read_back {
+            Some(_) => to(State::RolledBack, format!("the owner went back to {}", earlier.candidate)),
             _ => Some((State::Promoted, trial.reason.clone())),
         }
     }
@@ -247,7 +253,8 @@ impl<'a> Pass<'a> {
     fn conduct(&mut self) {
         let (study, propose) = (self.study, format!("propose:{}", self.next_name()));
         if let Some(baseline) = self.trials.first().filter(|baseline| baseline.state != State::Promoted) {
-            let reason = format!("the baseline has no score: {}", baseline.reason.as_deref().unwrap_or_default());
+            let cause = baseline.reason.as_deref().unwrap_or_default();
+            let reason = format!("the baseline has no score: {cause} (`loopx experiment report` has its output)");
             self.proposals.extend(is_decided(baseline).then_some(Proposal::End { status: CloseAs::Cancelled, reason }));
             return;
         }
@@ -260,7 +267,13 @@ impl<'a> Pass<'a> {
             let is_reported = |step: &Step| step.status != CardStatus::Open;
             if undecided == 0 && (!study.is_research() || self.await_step("report", report).is_some_and(is_reported)) {
                 self.proposals.push(study.record_end(&self.trials));
-                self.proposals.push(Proposal::End { status: CloseAs::Done, reason: study.standing(&self.trials) });
+                let is_stranded = self.steps.get("report").is_some_and(|step| step.status != CardStatus::Done);
+                let stranded = best(&self.trials)
+                    .filter(|best| is_stranded && !is_baseline(best))
+                    .and_then(|it| it.revision.as_ref());
+                let rest = stranded.map(|commit| format!(". Its commit {commit} is not on the goal's branch"));
+                let reason = study.standing(&self.trials) + &rest.unwrap_or_default();
+                self.proposals.push(Proposal::End { status: CloseAs::Done, reason });
             }
             return;
         }

@@ -39,7 +39,7 @@ impl Study {
         let now = best(trials).and_then(|best| score(best, Stage::Dev)).unwrap_or_default();
         format!(
             "A candidate has to {way} {}, now {now} on {}, by {} or more.{} The daemon scores it: do not change the \
-             evaluator or any protected path.",
+             evaluator or any protected path. In the project directory itself, commit any change and give commit:HASH as evidence.",
             contract.metric,
             contract.window,
             contract.min_gain,

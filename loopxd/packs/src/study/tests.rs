@@ -128,3 +128,23 @@ fn a_result_for_an_unknown_job_is_refused() {
         study().reduce(&Situation { steps: &steps, seen: Some(&seen), busy: false, trials: &trials, room: 0 });
     assert!(refused.unwrap_err().contains("g/z/1"));
 }
+
+#[test]
+fn a_candidate_is_compared_with_the_code_that_it_changed_and_only_a_read_back_promotes() {
+    let mut scene = Scene::new();
+    scene.end("a", 1, json!({"metrics": {"m": 0.9, "size": 1}}));
+    scene.steps.get_mut("g/a/promote").unwrap().status = CardStatus::Done;
+    scene.trials[2] = trial("b".parse().unwrap(), "b".into(), None);
+    let built =
+        Step { base: Some("baseline".into()), commit: Some("b".into()), ..Step::new(CardId(1), CardStatus::Done) };
+    scene.steps.insert("build:b:0".into(), built);
+    scene.see(json!({}));
+    scene.end("b", 1, json!({"metrics": {"m": 0.6, "size": 1}}));
+    assert_eq!(scene.states(), [TrialState::Promoted, TrialState::PassedOver]);
+
+    let mut scene = Scene::new();
+    scene.end("a", 1, json!({"metrics": {"m": 0.9, "size": 1}}));
+    scene.steps.insert("g/a/promote".into(), Step::new(CardId(1), CardStatus::Done));
+    scene.see(json!({}));
+    assert_eq!(scene.states()[0], TrialState::PassedOver);
+}

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use loopx_kernel::{Digest, redact, tail};
+use loopx_kernel::{Digest, Manifest, redact, tail};
 use loopx_proto::{Argv, Dur, JobFault, JobResult, JobSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -77,15 +77,16 @@ impl Order {
             self.command("its training", train, began, result).await?;
         }
         // Training is the candidate's code, and so may be what the evaluator runs. Either could change its files.
-        let before = self.evaluator().await?;
-        result.evaluator = Some(before.clone());
+        let before = self.protected().await?;
+        result.evaluator = Some(format!("{:016x}", Digest::of(to_json(&(&self.job.evaluator, &before))).short()));
         let printed = self.command("the evaluator", &self.job.evaluator, began, result).await?;
-        result.evaluator = Some(self.evaluator().await?)
-            .map(|after| if after == before { after } else { "changed as it ran".to_owned() });
-
-        let scores = printed.lines().rev().find_map(|line| super::parse::<Scores>(line).ok());
-        let silent = || (JobFault::Model, r#"the evaluator printed no line {"window": …, "metrics": {…}}"#.to_owned());
-        Scores { window: result.window, metrics: result.metrics } = scores.ok_or_else(silent)?;
+        if let Some(change) = before.differences(&self.protected().await?).first() {
+            return Err((JobFault::Model, format!("a protected file changed while the evaluator ran: {change}")));
+        }
+        let scores = super::parse(printed.trim_end().lines().last().unwrap_or_default());
+        let malformed = r#"the evaluator's last line is not {"window": …, "metrics": {…}}"#;
+        Scores { window: result.window, metrics: result.metrics } =
+            scores.map_err(|_| (JobFault::Model, malformed.to_owned()))?;
         for artefact in &self.job.artefacts {
             result.artefacts.extend(self.collect(artefact).map_err(infrastructure)?.then(|| artefact.clone()));
         }
@@ -107,7 +108,8 @@ impl Order {
         };
         let ran =
             process::run_with(&spec, Limits { time, flood: u64::MAX, keep: 64 << 10 }, self.is_stopped(), &tap).await;
-        result.output = Some(redact(tail(ran.stdout.trim(), 1_000)).into_owned());
+        result.output =
+            Some([&ran.stdout, &ran.stderr].map(|it| tail(&redact(it), 500).to_owned()).join("\n").trim().to_owned());
         let fault = match ran.end {
             End::Exited(0) => return Ok(ran.stdout),
             End::Exited(status) if INFRASTRUCTURE.contains(&status) => JobFault::Infrastructure,
@@ -125,10 +127,9 @@ impl Order {
         }
     }
 
-    async fn evaluator(&self) -> Outcome<String> {
+    async fn protected(&self) -> Outcome<Manifest> {
         let files = protected::scan(self.spec.directory.clone(), self.job.protected.clone()).await;
-        let files = files.map_err(|refusal| (JobFault::Model, refusal.message))?;
-        Ok(format!("{:016x}", Digest::of(to_json(&(&self.job.evaluator, files))).short()))
+        files.map_err(|refusal| (JobFault::Model, refusal.message))
     }
 
     /// A link could lead to a file that the job itself may not read.

@@ -39,11 +39,14 @@ pub(crate) struct Local {
     pub(crate) spec: Spec,
 }
 
-/// JSON as Python prints it, with `NaN` and `Infinity` read as null.
+/// JSON, in which what Python, C and the shell print for a number that is not finite is read as null.
 pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    let without =
-        ["-Infinity", "Infinity", "NaN"].iter().fold(text.to_owned(), |text, word| text.replace(word, "null"));
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&without))
+    let words = ["-infinity", "infinity", "-inf", "inf", "-nan", "nan"];
+    let mended = text.split('"').enumerate().map(|(index, part)| match index % 2 {
+        0 => words.iter().fold(part.to_lowercase(), |part, word| part.replace(word, "null")),
+        _ => part.to_owned(),
+    });
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended.collect::<Vec<_>>().join("\"")))
 }
 
 fn job_id(key: &Key) -> String {
@@ -116,8 +119,7 @@ impl Local {
         let checkout = tempfile::Builder::new().prefix("work").tempdir_in(&directory)?;
         let (revision, workspace) = self.check_out(&job.revision, checkout.path()).await.map_err(io::Error::other)?;
 
-        let mut spec =
-            Spec { directory: workspace.to_string_lossy().into_owned(), merge_output: true, ..self.spec.clone() };
+        let mut spec = Spec { directory: workspace.to_string_lossy().into_owned(), ..self.spec.clone() };
         let variables = [
             ("LOOPX_CANDIDATE", job.candidate.to_string()),
             ("LOOPX_WINDOW", job.window.clone()),

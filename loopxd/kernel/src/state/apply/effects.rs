@@ -44,7 +44,8 @@ impl Goal {
     }
 
     pub(super) fn add_step(&mut self, case: CardId, key: &str, card: CardId) {
-        let step = Step::new(card, CardStatus::Open);
+        let terms = self.cards.get(&card).and_then(Card::terms).filter(|terms| terms.aside);
+        let step = Step { base: terms.and_then(|terms| terms.merges.clone()), ..Step::new(card, CardStatus::Open) };
         self.edit_case(case, |case| drop(case.steps.insert(key.to_owned(), step)));
         self.edit(card, |card| card.past_mut().step_of = Some(case));
     }
@@ -61,7 +62,7 @@ impl Goal {
         let tampered = report.failure.as_ref().is_some_and(|it| it.kind == FailureKind::ProtectedPathsChanged);
         // An agent that the daemon gives no worktree names its commit. The daemon's own follows as an event.
         let named = report.evidence.iter().find_map(|reference| reference.trim().strip_prefix("commit:"));
-        let named = named.filter(|hash| matches!(hash.len(), 40 | 64) && hash.bytes().all(|it| it.is_ascii_hexdigit()));
+        let named = named.filter(|hash| matches!(hash.len(), 7..=64) && hash.bytes().all(|it| it.is_ascii_hexdigit()));
         self.edit_step(case, card, |step| {
             step.tampered |= tampered;
             step.authors.extend((!step.authors.contains(&report.agent)).then(|| report.agent.clone()));
