@@ -94,36 +94,28 @@ impl Store {
 
     /// The owner's latest preferences, then the rules and the other facts that share the most telling words with a task.
     pub(crate) async fn recall(&self, stream: &str, records: u64, task: &str) -> Result<Vec<Recalled>> {
-        let index = Index(stream);
-        let (rules, knowledge) =
-            (Query::recall(index, Shelf::Rules, task, 8), Query::recall(index, Shelf::Knowledge, task, 6));
-        // A claim waits for this, so each reader takes one shelf.
-        let (rules, knowledge) = tokio::try_join!(
-            self.recall_from(stream, records, &rules, Some(index.preferences()), 1, limits::RULES_RECALLED),
-            self.recall_from(stream, records, &knowledge, None, 2, limits::FACTS_RECALLED),
-        )?;
-        Ok([rules, knowledge].concat())
-    }
-
-    /// The latest with the token `preferences`, and then the `most` best of those that share `least` words.
-    async fn recall_from(
-        &self,
-        stream: &str,
-        records: u64,
-        query: &Query,
-        preferences: Option<String>,
-        least: usize,
-        most: usize,
-    ) -> Result<Vec<Recalled>> {
         const DEPTH: usize = 24;
         // One connection, since a write empties the cache of each.
-        let db = &mut *self.readers.acquire().await?;
-        let mut found = newest(&mut *db, &Vec::from_iter(each_word(query).chain(preferences)), i64::MAX, DEPTH).await?;
-        let mut chosen = Vec::from_iter(found.drain(query.words.len()..).flatten().take(limits::PREFERENCES_RECALLED));
-        let candidates = Candidates::new(query, &found, DEPTH, records);
-        let best = Vec::from_iter(candidates.best(2 * most).into_iter().filter(|id| !chosen.contains(id)));
-        chosen.extend(candidates.rank(&tokens(&mut *db, &best).await?, least).into_iter().take(most));
+        let (index, db) = (Index(stream), &mut *self.readers.acquire().await?);
+        // Each with the words that a record must share, and how many records are given.
+        let wanted = [
+            (Query::recall(index, Shelf::Rules, task, 8), 1, limits::RULES_RECALLED),
+            (Query::recall(index, Shelf::Knowledge, task, 6), 2, limits::FACTS_RECALLED),
+        ];
+        let expressions = wanted.iter().flat_map(|(query, ..)| each_word(query)).chain([index.preferences()]);
+        let mut newest = newest(&mut *db, &Vec::from_iter(expressions), i64::MAX, DEPTH).await?.into_iter();
+        let candidates = wanted.each_ref().map(|(query, ..)| {
+            Candidates::new(query, &Vec::from_iter(newest.by_ref().take(query.words.len())), DEPTH, records)
+        });
+        let preferences: Vec<_> = newest.flatten().take(limits::PREFERENCES_RECALLED).collect();
+        let best = candidates.iter().zip(&wanted).flat_map(|(candidates, (.., most))| candidates.best(2 * most));
+        let tokens = tokens(&mut *db, &Vec::from_iter(best.filter(|id| !preferences.contains(id)))).await?;
 
+        let ranked = candidates
+            .iter()
+            .zip(&wanted)
+            .flat_map(|(it, &(_, least, most))| it.rank(&tokens, least).into_iter().take(most));
+        let chosen: Vec<_> = preferences.iter().copied().chain(ranked).collect();
         let mut found = by_id(&mut *db, stream, &chosen).await?;
         let facts: Vec<_> = chosen.iter().filter_map(|id| found.remove(id)).collect();
         let sources = Vec::from_iter(facts.iter().flat_map(FactState::sources));
