@@ -55,7 +55,7 @@ fn job_id(key: &Key) -> String {
 }
 
 fn state(directory: &Path) -> io::Result<JobState> {
-    if !directory.join("started").try_exists()? {
+    if !directory.join(keeper::STARTED).try_exists()? {
         return Ok(JobState::Absent);
     }
     Ok(match File::open(directory.join("alive"))?.try_lock_shared() {
