@@ -38,6 +38,8 @@ pub(crate) struct Clock {
     /// The log's time, as `wall`, at some monotonic moment.
     anchor: Reading,
     last: Duration,
+    /// What a shared database's clock last showed. From then on this machine's only say how long to sleep.
+    told: Option<Reading>,
 }
 
 impl Clock {
@@ -45,18 +47,38 @@ impl Clock {
     pub(crate) fn new(source: Source, floor: Time) -> Self {
         let last = floor.since(Time(0)).into();
         let reading = source();
-        Self { anchor: Reading { wall: reading.wall.max(last), ..reading }, last, source }
+        Self { anchor: Reading { wall: reading.wall.max(last), ..reading }, last, source, told: None }
     }
 
     /// Records from elsewhere may be a little ahead.
     pub(crate) fn catch_up(&mut self, floor: Time) {
-        if floor > self.now().time {
+        if self.told.is_some() {
+            self.last = self.last.max(floor.since(Time(0)).into());
+        } else if floor > self.now().time {
             self.anchor = Reading { wall: floor.since(Time(0)).into(), ..(self.source)() };
         }
     }
 
+    /// For a daemon that takes its time from the database, which has yet to tell it.
+    pub(crate) fn shared(source: Source) -> Self {
+        let never = Reading { wall: Duration::ZERO, ..source() };
+        Self { source, anchor: never, last: Duration::ZERO, told: Some(never) }
+    }
+
+    /// The log's time when the database's clock shows `time`. If that was set back, it stands still meanwhile.
+    pub(crate) fn told(&mut self, time: Time) -> Now {
+        let wall = time.since(Time(0)).into();
+        self.told = Some(Reading { wall, ..(self.source)() });
+        self.reach(wall, wall)
+    }
+
+    /// With a shared database this is an estimate, which no decision may use.
     pub(crate) fn now(&mut self) -> Now {
         let reading = (self.source)();
+        if let Some(told) = self.told {
+            let estimate = told.wall + reading.monotonic.saturating_sub(told.monotonic);
+            return Now { time: Time(estimate.max(self.last).as_millis() as i64), skew: Dur::ZERO };
+        }
         let steady = self.anchor.wall + reading.monotonic.saturating_sub(self.anchor.monotonic);
         if reading.wall > steady {
             if reading.wall > steady + NOISE {
@@ -64,8 +86,12 @@ impl Clock {
             }
             self.anchor = reading;
         }
-        self.last = self.last.max(steady).max(reading.wall);
-        let skew = Some(self.last - reading.wall).filter(|&skew| skew >= NOISE).unwrap_or_default();
+        self.reach(steady.max(reading.wall), reading.wall)
+    }
+
+    fn reach(&mut self, time: Duration, wall: Duration) -> Now {
+        self.last = self.last.max(time);
+        let skew = Some(self.last - wall).filter(|&skew| skew >= NOISE).unwrap_or_default();
         Now { time: Time(self.last.as_millis() as i64), skew: Dur(skew.as_millis() as u64) }
     }
 }

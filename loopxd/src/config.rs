@@ -1,6 +1,9 @@
 //! The daemon's settings. `config/config.toml` documents them and holds their defaults.
 
-use std::num::{NonZeroU16, NonZeroU32};
+use std::{
+    num::{NonZeroU16, NonZeroU32},
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, bail};
 use figment::{
@@ -8,14 +11,20 @@ use figment::{
     providers::{Env, Format, Serialized, Toml},
     value::{Dict, Map, Value},
 };
-use loopx_proto::{Argv, Dur, Home};
+use loopx_proto::{Argv, Dur, Home, MachineId};
 use serde::Deserialize;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 
-#[derive(Debug, Clone, Deserialize)]
+use crate::store::Address;
+
+/// No child gets it: with the URL of a shared store, it could write there as the owner.
+pub(crate) const URL_VARIABLE: &str = "LOOPX_STORE__URL";
+
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
     pub(crate) log: Log,
+    pub(crate) store: Store,
     pub(crate) runner: Runner,
     pub(crate) notify: Notify,
     pub(crate) backup: Backup,
@@ -52,6 +61,26 @@ pub(crate) struct Backup {
     pub(crate) keep: usize,
 }
 
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Store {
+    url: String,
+    machine: String,
+    pub(crate) lease: Dur,
+}
+
+impl Store {
+    /// `None` for SQLite.
+    pub(crate) fn address(&self) -> anyhow::Result<Option<Address>> {
+        let address = (!self.url.is_empty()).then(|| self.url.parse()).transpose();
+        address.map_err(|cause| anyhow::anyhow!("store.url: {cause}"))
+    }
+
+    pub(crate) fn machine(&self) -> anyhow::Result<Option<MachineId>> {
+        (!self.machine.is_empty()).then(|| self.machine.parse().context("store.machine")).transpose()
+    }
+}
+
 impl Log {
     pub(crate) fn filter(&self) -> anyhow::Result<Targets> {
         // `Targets` would take a mistyped level for a module's name, and log nothing.
@@ -62,6 +91,8 @@ impl Log {
         // The scheduler announces each of its parts as it starts.
         Ok(Targets::new()
             .with_target("tokio_cron_scheduler", LevelFilter::WARN)
+            // It would quote a line of ~/.pgpass that it cannot read.
+            .with_target("sqlx_postgres", LevelFilter::ERROR)
             .with_targets(targets.clone())
             .with_default(targets.default_level().unwrap_or(LevelFilter::INFO)))
     }
@@ -84,12 +115,16 @@ pub(crate) fn defaults() -> Figment {
     Figment::from(Toml::string(include_str!("../../config/config.toml")))
 }
 
-pub(crate) fn load(home: &Home, flags: &[String]) -> anyhow::Result<Config> {
+/// Later ones win. Any may hold the store's password.
+pub(crate) fn files(home: &Path) -> impl Iterator<Item = PathBuf> {
     let user = dirs::config_dir().map(|directory| directory.join("loopx/config.toml"));
     // On Windows any user could create that directory.
     let system = cfg!(unix).then(|| "/etc/loopx/config.toml".into());
-    let files = [system, user, Some(home.path().join("config.toml"))];
-    let mut layers = files.into_iter().flatten().fold(defaults(), |layers, file| layers.merge(Toml::file(file)));
+    [system, user, Some(home.join("config.toml"))].into_iter().flatten()
+}
+
+pub(crate) fn load(home: &Home, flags: &[String]) -> anyhow::Result<Config> {
+    let mut layers = files(home.path()).fold(defaults(), |layers, file| layers.merge(Toml::file(file)));
     // Every setting is in a section. LOOPX_HOME and its like are not settings.
     layers = layers.merge(Env::prefixed("LOOPX_").filter(|key| key.as_str().contains("__")).split("__"));
     for flag in flags {
@@ -99,6 +134,11 @@ pub(crate) fn load(home: &Home, flags: &[String]) -> anyhow::Result<Config> {
     let config: Config = layers.extract().context("bad setting")?;
 
     config.log.filter()?;
+    config.store.address()?;
+    config.store.machine()?;
+    if config.store.lease < Dur::seconds(1) {
+        bail!("store.lease: expected at least 1s");
+    }
     let Notify { command, webhook, .. } = &config.notify;
     if !command.is_empty() && !webhook.is_empty() {
         bail!("notify.command and notify.webhook are both set; choose one");

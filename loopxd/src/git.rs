@@ -56,6 +56,7 @@ impl Git<'_> {
             git.env(format!("GIT_{role}_NAME"), self.author).env(format!("GIT_{role}_EMAIL"), "loopx@localhost");
         }
         git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(self.directory);
+        git.env_remove(crate::config::URL_VARIABLE);
         git.env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
         let failed = |error| format!("git cannot be run in {}: {error}", self.directory.display());

@@ -5,7 +5,6 @@
 
 use std::{fs, io, path::Path, sync::Arc};
 
-use jiff::Timestamp;
 use loopx_proto::{Dur, Home, StoreFault, Time, VerifyStore};
 use tokio::sync::Mutex;
 use tokio_cron_scheduler::{Job, JobScheduler};
@@ -51,6 +50,10 @@ where
 
 impl Chores {
     async fn often(self: Arc<Self>) -> anyhow::Result<()> {
+        // PostgreSQL has its own backups, and the renewals of the lease wake the engine.
+        if self.store.file().is_none() {
+            return Ok(());
+        }
         // The engine sleeps on a timer that stands still while the machine does. Any input makes it read the clock.
         let (now, has_log) = self.engine.look(|state| Ok((state.now.time, state.cursor > 0))).await?;
         let Ok(mut next) = self.next_backup.try_lock() else { return Ok(()) };
@@ -85,8 +88,9 @@ impl Chores {
 
     async fn tidy(self: Arc<Self>) -> anyhow::Result<()> {
         self.engine.take_snapshots().await;
-        self.store.forget_requests(Time::from(Timestamp::now()) - KEYS_KEPT).await?;
-        Ok(rotate(&self.home.log())?)
+        rotate(&self.home.log())?;
+        let now = self.engine.look(|state| Ok(state.now.time)).await?;
+        Ok(self.store.forget_requests(now - KEYS_KEPT).await?)
     }
 }
 

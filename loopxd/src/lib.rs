@@ -20,6 +20,7 @@ mod rpc;
 mod socket;
 mod store;
 mod supervisor;
+mod tenure;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -89,6 +90,9 @@ fn run(args: &Args) -> anyhow::Result<()> {
     if args.check_config {
         return Ok(());
     }
+    if args.detach || args.check_start {
+        daemon::refuse_to_fall_back(&home, &config)?;
+    }
     let log = tracing_subscriber::fmt::layer().with_writer(|| RedactedLog).with_ansi(std::io::stderr().is_terminal());
     // A log that cannot be written, as on a full disk, must not take the daemon with it.
     tracing_subscriber::registry().with(log.log_internal_errors(false)).with(config.log.filter()?).init();
@@ -103,7 +107,7 @@ fn run(args: &Args) -> anyhow::Result<()> {
     // One thread: a request costs microseconds, and handing it to another thread would cost more.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     if args.check_start {
-        return runtime.block_on(daemon::check_store(&home));
+        return runtime.block_on(daemon::check_store(&home, &config));
     }
     let result = runtime.block_on(daemon::run(home, config));
     runtime.shutdown_background();

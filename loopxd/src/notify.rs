@@ -8,7 +8,7 @@ use ureq::tls::TlsConfig;
 use crate::{
     config,
     process::{self, End, Limits, Spec},
-    store::{self, Letter, Store},
+    store::{self, Letter, Log, Store},
 };
 
 const TIMEOUT: Dur = Dur::seconds(30);
@@ -21,21 +21,24 @@ const MOST_DESKTOP_ATTEMPTS: u32 = 3;
 /// More than this at once are shown on the desktop as one.
 const DESKTOP_BURST: usize = 3;
 
-enum Channel {
+/// How often a daemon that shares the outbox looks whether it has become the one to deliver it.
+const SHARED_PAUSE: Dur = Dur::seconds(5);
+
+pub(crate) enum Channel {
     Command(Argv),
     Webhook(ureq::Agent, String),
     Desktop,
     Nowhere,
 }
 
-pub(crate) async fn run(store: Store, config: config::Notify) {
-    let channel = Channel::new(config);
+pub(crate) async fn run(store: Store, channel: Channel) {
+    let longest = store.machine().map(|_| SHARED_PAUSE);
     loop {
         let pause = deliver_due(&store, &channel).await.unwrap_or_else(|error| {
             tracing::warn!(%error, "cannot use the outbox");
             Some(Dur::seconds(5))
         });
-        match pause {
+        match pause.into_iter().chain(longest).min() {
             Some(pause) => drop(tokio::time::timeout(pause.into(), store.posted()).await),
             None => store.posted().await,
         }
@@ -46,9 +49,17 @@ fn now() -> Time {
     jiff::Timestamp::now().into()
 }
 
+async fn is_responsible(store: &Store) -> store::Result<bool> {
+    let Some(here) = store.machine() else { return Ok(true) };
+    Ok(store.machines().await?.iter().any(|machine| machine.notifies && machine.machine == *here))
+}
+
 /// Returns how long until the next letter is due, if there is one.
 async fn deliver_due(store: &Store, channel: &Channel) -> store::Result<Option<Dur>> {
     let letters = store.letters(1_000).await?;
+    if !letters.is_empty() && !is_responsible(store).await? {
+        return Ok(None);
+    }
     // A wait longer than any that we set means that the clock was set back.
     let is_due = |letter: &Letter| !(Dur(1)..=LAST_RETRY).contains(&letter.next_at.since(now()));
     let due = &letters[..letters.iter().take_while(|letter| is_due(letter)).count()];
@@ -58,7 +69,10 @@ async fn deliver_due(store: &Store, channel: &Channel) -> store::Result<Option<D
         Channel::Nowhere => (due.len().max(1), 0),
         Channel::Command(_) | Channel::Webhook(..) => (1, MOST_ATTEMPTS),
     };
-    for group in due.chunks(together) {
+    for (sent, group) in due.chunks(together).enumerate() {
+        if sent > 0 && !is_responsible(store).await? {
+            break;
+        }
         let Letter { notification, attempts, .. } = &group[0];
         match channel.deliver(notification, group.len() - 1).await {
             Ok(()) => store.discard(group).await?,
@@ -80,7 +94,16 @@ async fn deliver_due(store: &Store, channel: &Channel) -> store::Result<Option<D
 const DESKTOP_PROGRAM: &str = if cfg!(target_os = "macos") { "osascript" } else { "notify-send" };
 
 impl Channel {
-    fn new(config: config::Notify) -> Self {
+    /// Of the machines that share an outbox, the one with the most delivers it.
+    pub(crate) fn reach(&self) -> u32 {
+        match self {
+            Self::Command(_) | Self::Webhook(..) => 2,
+            Self::Desktop => 1,
+            Self::Nowhere => 0,
+        }
+    }
+
+    pub(crate) fn new(config: config::Notify) -> Self {
         if !config.command.is_empty() {
             Self::Command(config.command)
         } else if !config.webhook.is_empty() {

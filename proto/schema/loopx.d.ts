@@ -35,6 +35,10 @@ export interface Methods {
   cancelGoal: { params: CancelGoal; result: Written };
   /** Erases a goal and its history. Owner only. */
   deleteGoal: { params: DeleteGoal; result: Written };
+  /** Lets this machine run a goal's commands, in its own directory. Owner only. */
+  joinGoal: { params: JoinGoal; result: Written };
+  /** Takes this machine off a goal. Owner only. */
+  leaveGoal: { params: LeaveGoal; result: Written };
   /** Pauses a goal or one of its agents. */
   pauseGoal: { params: PauseGoal; result: Written };
   /** Lifts a pause, and clears streaks and backoff. Owner only. */
@@ -265,6 +269,8 @@ export type AddAgent = {
   host?: Host | null;
   /** A retry under the same key applies once. */
   idempotency_key?: string | null;
+  /** The machine that runs its host while it is up. Default: the one that runs the goal. */
+  machine?: MachineId | null;
   /** It takes the direction reviews, sees all lanes and may make proposals. */
   supervisor?: boolean | null;
   /** The daemon gives it a git worktree of its own. Default: true for Codex and Claude Code in a git project. */
@@ -391,6 +397,8 @@ export type AgentView = {
   grants?: Array<Grant>;
   host?: Host | null;
   last_failure?: Failure | null;
+  /** The machine that the owner chose for its host. */
+  machine?: MachineId | null;
   /** Steers that have not reached it yet. */
   steer?: Array<string>;
   turn?: LiveTurn | null;
@@ -698,6 +706,16 @@ export type Change = ({
   kind: "goal_imported";
 } | {
   kind: "goal_restored";
+} | {
+  kind: "machine_joined";
+  machine: MachineId;
+  project: string;
+} | {
+  kind: "machine_left";
+  machine: MachineId;
+} | {
+  kind: "runner_changed";
+  machine: MachineId;
 } | {
   kind: "paused";
   agent?: AgentId | null;
@@ -1082,10 +1100,16 @@ export type DaemonView = {
   /** A connection has called `drain`, so the daemon starts no turn. */
   draining?: boolean;
   holds?: Array<AccountHold>;
+  /** This daemon's name, if the store is shared. */
+  machine?: MachineId | null;
+  /** All that have used the store in the last week. */
+  machines?: Array<Machine>;
   /** Why the last attempt to deliver one failed. */
   outbox_error?: string | null;
   /** Within the window of the daemon-wide budget. */
   spent?: Spent | null;
+  /** The store's file, or its URL without the password. */
+  store?: string;
 };
 
 export type Day = "mon" | "tue" | "wed" | "thu" | "fri" | "sat" | "sun";
@@ -1545,6 +1569,8 @@ export type GoalSummary = {
   revision: number;
   status: GoalStatus;
   agents?: Array<AgentId>;
+  /** The machine that runs it, if the store is shared. */
+  runs_on?: MachineId | null;
 };
 
 export type GoalView = {
@@ -1575,6 +1601,10 @@ export type GoalView = {
   direction?: string | null;
   /** What is wrong, if the status is `unhealthy`. */
   fault?: string | null;
+  /** The machine that answers, if the store is shared. */
+  here?: MachineId | null;
+  /** Those that have joined it. */
+  machines?: Array<JoinedMachine>;
   /** The oldest 20 open gates, blockers and user actions. */
   needs_owner?: Array<Card>;
   /** The reason given for a `no_followup` that stands. */
@@ -1717,6 +1747,8 @@ export type ImportedGoal = {
   commands?: Array<Array<string>>;
   /** What was not carried over, or was changed on the way. */
   left_out?: Array<string>;
+  /** The machine that runs it, if the store is shared. */
+  runs_on?: MachineId | null;
 };
 
 export type Initialize = {
@@ -1781,6 +1813,29 @@ export type IssueFixTarget = {
 /** An issue's address: `https://HOST/OWNER/NAME/issues/NUMBER`. */
 export type IssueUrl = string;
 
+/** On a store that is not shared, this moves the goal. */
+export type JoinGoal = {
+  goal: GoalId;
+  /** The absolute path of the project's directory on this machine. */
+  project: string;
+  /** For the goal's commands on this machine. Default: the one that it has there, or else the daemon's. */
+  env?: Record<string, string> | null;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
+  /** Also make this the machine that runs the goal. Without it, that happens when no other does. */
+  run?: boolean | null;
+};
+
+/** A machine that has joined a goal. */
+export type JoinedMachine = {
+  machine: MachineId;
+  /** The project's directory there. */
+  project: string;
+  /** It runs the goal's hosts, probes, providers, merges and closing checks. */
+  runs: boolean;
+  up: boolean;
+};
+
 export type Judgement = {
   cause: string;
   class: ResultClass;
@@ -1833,6 +1888,12 @@ export type Lease = {
   epoch: number;
   expires_at: Time;
   id: TurnId;
+};
+
+export type LeaveGoal = {
+  goal: GoalId;
+  /** A retry under the same key applies once. */
+  idempotency_key?: string | null;
 };
 
 /** A fact in a receipt, for an agent that cannot reach the socket. */
@@ -1925,10 +1986,27 @@ export type LiveTurn = {
   reason: Reason;
   route: Route;
   started_at: Time;
+  /** Where its workspace is, if the store is shared. */
+  machine?: MachineId | null;
   todo?: TodoBrief | null;
 };
 
 export type Liveness = "live" | "stopped" | "quiet" | "manual";
+
+export type Machine = {
+  machine: MachineId;
+  /** It is the one that delivers notifications. */
+  notifies: boolean;
+  /** When it came up, or else when its lease ran out. */
+  since: Time;
+  /** Its lease runs. */
+  up: boolean;
+  /** Of its daemon. */
+  version: string;
+};
+
+/** A machine's name among those that share a store: letters, digits and `._-`. */
+export type MachineId = string;
 
 export type MergeFacts = {
   into: string;
@@ -2045,7 +2123,7 @@ export type NodeKind = "question" | "hypothesis" | "experiment" | "finding";
 /** It follows from a node's edges and score, and is never set. */
 export type NodeState = "answered" | "supported" | "open" | "waiting" | "abandoned" | "refuted" | "done";
 
-export type NoticeKind = "gate" | "blocker" | "user_action" | "stall" | "idle" | "budget_spent" | "capability_missing" | "probe_failing" | "proposal" | "closed" | "damaged";
+export type NoticeKind = "gate" | "blocker" | "user_action" | "stall" | "idle" | "budget_spent" | "capability_missing" | "probe_failing" | "proposal" | "closed" | "damaged" | "stranded" | "taken_over";
 
 /** What the notification command reads on stdin, and what the webhook receives. */
 export type Notification = {

@@ -53,6 +53,8 @@ pub struct AddAgent {
     pub grants: Option<Vec<Grant>>,
     /// It takes the direction reviews, sees all lanes and may make proposals.
     pub supervisor: Option<bool>,
+    /// The machine that runs its host while it is up. Default: the one that runs the goal.
+    pub machine: Patch<MachineId>,
 }
 
 impl AddAgent {
@@ -66,6 +68,7 @@ impl AddAgent {
             worktree: None,
             grants: None,
             supervisor: None,
+            machine: None,
         }
     }
 }
@@ -85,6 +88,8 @@ pub struct AgentView {
     pub worktree: bool,
     pub grants: Vec<Grant>,
     pub supervisor: bool,
+    /// The machine that the owner chose for its host.
+    pub machine: Option<MachineId>,
     pub paused: bool,
     pub turn: Option<LiveTurn>,
     /// Steers that have not reached it yet.

@@ -68,6 +68,17 @@ pub enum What {
     GoalImported,
     /// Its history, which comes before this, was put in the place of another. Read the goal again.
     GoalRestored,
+    MachineJoined {
+        machine: MachineId,
+        project: String,
+    },
+    MachineLeft {
+        machine: MachineId,
+    },
+    /// This machine runs the goal from now on.
+    RunnerChanged {
+        machine: MachineId,
+    },
     Paused {
         agent: Option<AgentId>,
     },
@@ -271,6 +282,10 @@ pub enum NoticeKind {
     Proposal,
     Closed,
     Damaged,
+    /// No machine runs the goal.
+    Stranded,
+    /// Another machine runs it now.
+    TakenOver,
 }
 
 /// What the notification command reads on stdin, and what the webhook receives.

@@ -64,6 +64,13 @@ pub struct DaemonView {
     /// A connection has called `drain`, so the daemon starts no turn.
     #[serde(default)]
     pub draining: bool,
+    /// The store's file, or its URL without the password.
+    #[serde(default)]
+    pub store: String,
+    /// This daemon's name, if the store is shared.
+    pub machine: Option<MachineId>,
+    /// All that have used the store in the last week.
+    pub machines: Vec<Machine>,
 }
 
 #[apply(params!)]

@@ -252,6 +252,8 @@ pub struct GoalSummary {
     pub questions: u64,
     /// How many of a supervisor's proposals are open.
     pub proposals: u64,
+    /// The machine that runs it, if the store is shared.
+    pub runs_on: Option<MachineId>,
 }
 
 #[apply(wire!)]
@@ -309,6 +311,10 @@ pub struct GoalView {
     pub no_followup: Option<String>,
     /// Why the last attempt to close failed.
     pub acceptance_gap: Option<Failure>,
+    /// The machine that answers, if the store is shared.
+    pub here: Option<MachineId>,
+    /// Those that have joined it.
+    pub machines: Vec<JoinedMachine>,
 }
 
 #[apply(params!)]

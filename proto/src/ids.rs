@@ -83,6 +83,13 @@ name!(
     "a name of up to 64 bytes: a letter or digit, then letters, digits and ._-"
 );
 name!(
+    MachineId,
+    "A machine's name among those that share a store: letters, digits and `._-`.",
+    64,
+    "._-",
+    "a name of up to 64 bytes: a letter or digit, then letters, digits and ._-"
+);
+name!(
     Key,
     "The name of a capability, decision, pool or provider account: letters, digits and `._-:/@+`.",
     128,

@@ -71,6 +71,8 @@ methods! {
     Write "updateGoal" UpdateGoal -> Written, "Changes or moves a goal. Owner only.";
     Write "cancelGoal" CancelGoal -> Written, "Ends a goal's turns and cancels its cards. Owner only.";
     Write "deleteGoal" DeleteGoal -> Written, "Erases a goal and its history. Owner only.";
+    Write "joinGoal" JoinGoal -> Written, "Lets this machine run a goal's commands, in its own directory. Owner only.";
+    Write "leaveGoal" LeaveGoal -> Written, "Takes this machine off a goal. Owner only.";
     Write "pauseGoal" PauseGoal -> Written, "Pauses a goal or one of its agents.";
     Write "resumeGoal" ResumeGoal -> Written, "Lifts a pause, and clears streaks and backoff. Owner only.";
     Read "listGoals" ListGoals -> GoalList, "All goals, or those of one project.";

@@ -65,6 +65,8 @@ pub struct LiveTurn {
     pub expires_at: Time,
     /// Its receipt is in, and the daemon is checking it.
     pub checking: bool,
+    /// Where its workspace is, if the store is shared.
+    pub machine: Option<MachineId>,
 }
 
 #[apply(params!)]

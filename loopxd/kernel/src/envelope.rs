@@ -79,7 +79,7 @@ impl View<'_> {
             instruction: instruction(turn.reason).to_owned() + more,
             steer: turn.steers.clone(),
             authority: Authority {
-                workspace: turn.workspace.as_ref().unwrap_or(&charter.project.directory).clone(),
+                workspace: self.workspace_of(turn),
                 write_scopes: card.and_then(Card::terms).map(|terms| terms.write_scopes.clone()).unwrap_or_default(),
                 effect: goal.effect_of(turn).and_then(|card| card.effect_view(true)),
                 may: MAY.to_owned(),

@@ -1,12 +1,13 @@
 //! What the log stores. Folding a stream's records, in order, gives its state.
 
 use loopx_proto::{
-    Actor, AgentId, Budget, CardId, Dur, EffectReport, Failure, Key, NoticeKind, PeerAction, Proposal, Receipt, Time,
-    TurnId, Usage,
+    Actor, AgentId, Budget, CardId, Dur, EffectReport, Failure, Key, MachineId, NoticeKind, PeerAction, Proposal,
+    Receipt, Time, TurnId, Usage,
 };
 
 use crate::state::{
-    Beat, Charter, Closing, Digest, EndedTurn, Landing, Legacy, Manifest, Profile, Provider, Spec, Spend, Terms, Turn,
+    Beat, Charter, Closing, Digest, EndedTurn, Landing, Legacy, Manifest, Profile, Project, Provider, Spec, Spend,
+    Terms, Turn,
 };
 
 /// The version of records, snapshots and the archive. It is stored with each, apart from the protocol's.
@@ -41,6 +42,17 @@ pub enum Event {
     },
     /// This history took the place of another. The revision leaps past that one's last, so that no turn id recurs.
     Restored(Box<Legacy>),
+    /// Its owner lets it run the goal's commands, in this directory.
+    MachineJoined {
+        machine: MachineId,
+        project: Project,
+    },
+    MachineLeft {
+        machine: MachineId,
+    },
+    RunnerChanged {
+        machine: MachineId,
+    },
     Paused {
         agent: Option<AgentId>,
     },

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use loopx_proto::{Actor, Dur, ErrorCode, FactWritten, GoalId, Refusal, Time};
+use loopx_proto::{Actor, Dur, ErrorCode, FactWritten, GoalId, MachineId, Refusal, Time};
 
 use crate::{
-    Archive, Command, Event, FactCommand, FactEvent, FactTx, Goal, Libraries, Record, Result, Retired, Shared,
-    SharedCommand, SharedEvent, Stream, Tx,
+    Archive, Command, Event, FactCommand, FactEvent, FactTx, Goal, Libraries, Machines, Record, Result, Retired,
+    Shared, SharedCommand, SharedEvent, Stream, Tx,
 };
 
 /// What the kernel is told of the world.
@@ -16,8 +16,10 @@ pub struct Outside {
     pub now: Time,
     /// How far `now` is ahead of the wall clock, after that was set back.
     pub skew: Dur,
-    /// The goal's project directory exists.
+    /// The goal's project directory exists, or is not this machine's to have.
     pub project_present: bool,
+    /// This machine's own files say that its owner has joined it to the goal.
+    pub consented: bool,
 }
 
 impl Outside {
@@ -74,8 +76,35 @@ impl Kernel {
     }
 
     pub fn load_shared(&mut self, shared: Shared) {
-        self.shared = Shared { contention: std::mem::take(&mut self.shared.contention), ..shared };
+        let Shared { contention, machines, .. } = std::mem::take(&mut self.shared);
+        self.shared = Shared { contention, machines, ..shared };
         self.shared.contention.version += 1;
+    }
+
+    /// This daemon's name, if it shares the log.
+    pub fn here(&self) -> Option<&MachineId> {
+        self.shared.machines.here.as_ref()
+    }
+
+    /// Returns whether that is news.
+    pub fn set_machines(&mut self, machines: Machines) -> bool {
+        let is_news = self.shared.machines != machines;
+        self.shared.machines = machines;
+        is_news
+    }
+
+    /// Takes in a record that another daemon wrote. False if it does not follow the last.
+    pub fn fold(&mut self, id: &GoalId, record: &Record<Event>) -> bool {
+        let goal = self.goals.entry(id.clone()).or_insert_with(|| Goal::absent(id.clone()));
+        goal.is_damaged() && record.event != Event::GoalDeleted || goal.follow(record)
+    }
+
+    pub fn fold_shared(&mut self, record: &Record<SharedEvent>) -> bool {
+        self.shared.follow(record)
+    }
+
+    pub fn fold_facts(&mut self, stream: &str, record: &Record<FactEvent>) -> bool {
+        self.libraries.fold(stream, record)
     }
 
     /// Takes in [`crate::Agenda::weight`]. It depends on the time, so it cannot be kept by the fold.

@@ -30,6 +30,7 @@ mod event;
 mod explore;
 mod facts;
 mod kernel;
+mod machines;
 mod secret;
 mod settle;
 mod state;
@@ -41,8 +42,8 @@ mod view;
 pub use agenda::{Agenda, EffectJob, Job, Place, Probe, ProviderRef, Source, Subject, Verification};
 pub use commands::{
     Abandoned, Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, EffectNews,
-    EffectProgress, Finding, HostFailure, HostFault, Interrupt, Landed, Merge, OpenCase, OpenStudy, Probed,
-    ProviderChecked, Register, ReportBreach, Restart, SharedCommand, Tick, Tidied, Unheard, Verified,
+    EffectProgress, Finding, HostFailure, HostFault, Interrupt, Join, Landed, Merge, Needs, OpenCase, OpenStudy,
+    Probed, ProviderChecked, Register, ReportBreach, Restart, SharedCommand, TakeOver, Tick, Tidied, Unheard, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
 pub use explore::Excerpt;
@@ -52,6 +53,7 @@ pub use facts::{
 };
 pub use kernel::{Executed, Kernel, Outside, View};
 pub use loopx_packs::computer_use::check as check_record;
+pub use machines::Machines;
 pub use secret::{excerpt, redact, redact_json, refuse_secrets};
 pub use state::{
     ClosedCard, Digest, EndedTurn, Goal, Landing, Legacy, Manifest, Profile, Project, Retired, Sandbox, Shared, Stream,

@@ -16,6 +16,7 @@ impl Tx<'_> {
     pub(crate) fn settle(&mut self) {
         let by = std::mem::replace(&mut self.by, Actor::Daemon);
         if self.goal().life == Life::Open && !self.goal().is_damaged() {
+            self.settle_machines();
             self.end_lapsed_turns();
             self.fire_timers();
             self.stir_cases();

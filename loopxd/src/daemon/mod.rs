@@ -19,7 +19,11 @@ use crate::{
     socket,
     store::{self, Frozen, Store},
     supervisor::{self, Runner},
+    tenure::{self, Tenure},
 };
+
+/// In a home whose last daemon used a shared store, which it names.
+const SHARED_MARK: &str = "shared-store";
 
 #[derive(Debug, thiserror::Error)]
 #[error("another loopxd is running in {0}")]
@@ -34,18 +38,33 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
     let (listener, socket) = socket::bind(&home)?;
     private::replace(&home.endpoint(), socket.as_os_str().as_encoded_bytes()).context("cannot write the endpoint")?;
 
-    let path = store_path(&home);
-    let store = Store::open(&path).await.with_context(|| format!("cannot open {}", path.display()))?;
+    let (store, channel) = (open_store(&home, &config).await?, notify::Channel::new(config.notify));
+    let tenure = match store.presence(channel.reach(), tenure::GRACE) {
+        Some(presence) => Some(Tenure::take(presence).await.context("cannot register this machine")?),
+        None => None,
+    };
     let files = GoalFiles::new(&home);
-    let (engine, handle, agendas) = Engine::load(store.clone(), clock::system(), files.clone()).await?;
+    let (engine, handle, mut agendas) = Engine::load(store.for_engine(), clock::system(), files.clone()).await?;
     #[cfg(unix)]
     let held = engine.held.clone();
     let engine = tokio::spawn(engine.run());
 
     let stop = CancellationToken::new();
-    let runner = Arc::new(Runner::new(handle.clone(), files, &config.runner, &home, &socket));
-    let supervisor = tokio::spawn(supervisor::run(runner.clone(), agendas, stop.clone()));
-    let notifier = tokio::spawn(notify::run(store.clone(), config.notify));
+    let runner = Arc::new(Runner::new(handle.clone(), files, &config.runner, &home, &socket).sharing(tenure.is_some()));
+    let follower = tenure.is_some().then(|| tokio::spawn(tenure::follow(store.clone(), handle.clone())));
+    let supervisor = tokio::spawn({
+        let (handle, runner, stop) = (handle.clone(), runner.clone(), stop.clone());
+        async move {
+            match tenure {
+                Some(tenure) => tenure.supervise(handle, runner, agendas, stop).await,
+                None => {
+                    supervisor::run(runner, &mut agendas, stop).await;
+                    Ok(())
+                }
+            }
+        }
+    });
+    let notifier = tokio::spawn(notify::run(store.clone(), channel));
     let mut scheduler = housekeeping::start(handle.clone(), store.clone(), home.clone(), config.backup).await?;
     let service = Service {
         engine: handle.clone(),
@@ -72,11 +91,38 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
     // Its absence tells a client that was cut off that this was no crash, and is not to be undone.
     let _ = fs::remove_file(home.endpoint());
     stop.cancel();
-    notifier.abort();
+    follower.into_iter().chain([notifier]).for_each(|task| task.abort());
     scheduler.shutdown().await?;
-    supervisor.await?;
+    let supervised = supervisor.await?;
     handle.stop().await;
-    Ok(engine.await?)
+    engine.await?;
+    supervised
+}
+
+async fn open_store(home: &Home, config: &Config) -> anyhow::Result<Store> {
+    let Some(address) = config.store.address()? else {
+        let path = store_path(home);
+        let _ = fs::remove_file(home.path().join(SHARED_MARK));
+        return Store::open(&path).await.with_context(|| format!("cannot open {}", path.display()));
+    };
+    let machine = config.store.machine()?.map_or_else(|| tenure::machine_name(home), Ok)?;
+    let store = Store::connect(&address, machine, config.store.lease)
+        .await
+        .with_context(|| format!("cannot open {address}"))?;
+    private::replace(&home.path().join(SHARED_MARK), address.to_string().as_bytes())?;
+    Ok(store)
+}
+
+/// A command that starts the daemon, such as a hook, may lack the variable that the last one was started with.
+pub(crate) fn refuse_to_fall_back(home: &Home, config: &Config) -> anyhow::Result<()> {
+    let mark = home.path().join(SHARED_MARK);
+    match fs::read_to_string(&mark) {
+        Ok(last) if config.store.address()?.is_none() => anyhow::bail!(
+            "the last daemon here used {last}, and store.url is not set now. Set it in config.toml, or delete {} to use SQLite",
+            mark.display()
+        ),
+        _ => Ok(()),
+    }
 }
 
 fn store_path(home: &Home) -> PathBuf {
@@ -84,7 +130,10 @@ fn store_path(home: &Home) -> PathBuf {
 }
 
 /// Whether this version could take over the store. It only reads, so another daemon may be running.
-pub(crate) async fn check_store(home: &Home) -> anyhow::Result<()> {
+pub(crate) async fn check_store(home: &Home, config: &Config) -> anyhow::Result<()> {
+    if let Some(address) = config.store.address()? {
+        return address.check().await.map(drop).with_context(|| format!("cannot open {address}"));
+    }
     let path = store_path(home);
     match Frozen::backup(&path).await {
         Err(error @ store::Error::Newer) => Err(error).with_context(|| format!("cannot open {}", path.display())),

@@ -6,22 +6,24 @@ use std::{
 };
 
 use loopx_kernel::{Archive, Event, Stream};
-use loopx_proto::{Change, Env, GoalId, Notification, Refusal};
+use loopx_proto::{Actor, Change, Env, GoalId, Notification, Refusal};
 
 use super::{
     Engine, STORE_RETRY,
     change::Done,
     handle::{Deliver, Retry, Write},
 };
-use crate::store::{self, Entry, Request, Rows, SHARED_STREAM};
+use crate::store::{self, Entry, Log, Request, Rows, SHARED_STREAM};
 
 #[derive(Default)]
 pub(super) struct Batch {
     pub(super) rows: Rows,
     replies: Vec<Deliver>,
     changes: Vec<Change>,
-    environments: Vec<(GoalId, Env)>,
+    environments: Vec<(GoalId, Option<Env>)>,
     deleted: Vec<GoalId>,
+    /// The goals that this machine has left.
+    left: Vec<GoalId>,
     /// The goals to look at again when this round has committed.
     pub(super) touched: BTreeSet<GoalId>,
     /// The streams of the projects whose facts it wrote.
@@ -41,14 +43,14 @@ impl Batch {
     }
 }
 
-impl Engine {
+impl<S: Log> Engine<S> {
     /// Runs a command into the batch. Returns true if the batch has to be committed before anything else runs.
     pub(super) fn execute(&mut self, Write { change, caller }: Write, archive: &Archive) -> bool {
         let (state, batch) = (&mut self.state, &mut self.batch);
         let goal = change.goal().cloned();
         let Done { executed: done, stored, deliver } =
             change.execute(state, caller.by, archive, caller.retry.is_some());
-        let mut deletes = false;
+        let (mut alone, mut joins) = (false, false);
         if let Some(goal) = &goal {
             for record in &done.records {
                 state.cursor += 1;
@@ -64,12 +66,18 @@ impl Engine {
                 }
                 // A restore leaves the files of the goals that it deletes, so that it can be undone.
                 if matches!(record.event, Event::GoalCreated(_)) {
-                    self.files.forget(goal);
+                    state.files.forget(goal);
+                }
+                joins |= matches!(record.event, Event::MachineJoined { .. });
+                if matches!(record.event, Event::MachineLeft { .. }) {
+                    batch.left.push(goal.clone());
+                    alone = true;
                 }
                 if record.event == Event::GoalDeleted {
                     batch.rows.erase_before(goal.as_str(), record.revision);
                     batch.deleted.push(goal.clone());
-                    deletes = true;
+                    // A goal of the same name would reuse the ids of the rows that are being erased.
+                    alone = true;
                 }
             }
             for (revision, work) in &done.retired {
@@ -78,7 +86,9 @@ impl Engine {
             if state.kernel.stream(goal).is_some_and(|goal| goal.revision() > 0) {
                 batch.touched.insert(goal.clone());
             }
-            batch.environments.extend(caller.env.filter(|_| !done.records.is_empty()).map(|env| (goal.clone(), env)));
+            if joins || caller.env.is_some() && !done.records.is_empty() {
+                batch.environments.push((goal.clone(), caller.env));
+            }
         }
         for record in &done.shared {
             state.cursor += 1;
@@ -96,25 +106,37 @@ impl Engine {
             }
             batch.rows.derive_facts(&stream, record);
         }
+        // A probe that saw no change writes nothing, though it has a key.
+        let stored = stored.filter(|_| caller.by != Actor::Daemon || !done.records.is_empty());
         if let (Some(Retry { key, digest }), Some(reply)) = (caller.retry, stored) {
             let stream = goal.as_ref().map(GoalId::as_str).or(library.as_deref()).unwrap_or(SHARED_STREAM);
             batch.rows.remember(key, stream, state.now.time, Request { digest, reply: Some(reply) });
         }
         batch.libraries.extend(library);
-        batch.answer(deliver); // A goal of the same name would reuse the ids of the rows that are being erased.
-        deletes
+        batch.answer(deliver);
+        // The next command has to find the file that says that this machine has joined.
+        alone || joins
     }
 
+    /// In the middle of a round.
     pub(super) async fn commit(&mut self) -> Result<(), Refusal> {
+        self.commit_and(true).await
+    }
+
+    /// With `stay`, other daemons go on waiting.
+    pub(super) async fn commit_and(&mut self, stay: bool) -> Result<(), Refusal> {
         if self.batch.rows.is_empty() {
             return Ok(());
         }
-        let outcome = self.write_batch().await.map_err(Refusal::from);
+        let outcome = self.write_batch(stay).await.map_err(Refusal::from);
         let (changes, deleted) = (mem::take(&mut self.batch.changes), mem::take(&mut self.batch.deleted));
+        let left = mem::take(&mut self.batch.left);
         match &outcome {
             Ok(()) => {
+                self.committed = self.state.cursor;
                 self.state.feed.publish(changes);
-                deleted.iter().for_each(|goal| self.files.forget(goal));
+                deleted.iter().for_each(|goal| self.state.files.forget(goal));
+                left.iter().for_each(|goal| self.state.files.forget_env(goal));
             }
             Err(refusal) => {
                 tracing::error!("{refusal}");
@@ -127,12 +149,12 @@ impl Engine {
         outcome
     }
 
-    async fn write_batch(&mut self) -> store::Result<()> {
+    async fn write_batch(&mut self, stay: bool) -> store::Result<()> {
         let rows = mem::take(&mut self.batch.rows);
         // Before the commit, so that no command of a goal ever runs without its environment.
         for (goal, env) in mem::take(&mut self.batch.environments) {
-            self.files.save_env(&goal, &env)?;
+            self.state.files.save_env(&goal, env.as_ref())?;
         }
-        self.store.commit(rows).await
+        self.store.commit(rows, stay).await
     }
 }

@@ -6,6 +6,7 @@ use loopx_kernel::{Archive, FactState, Lookups, Stream};
 use loopx_proto::{GoalId, Refusal};
 
 use super::{Engine, State, change::Needs};
+use crate::store::Log;
 
 /// A directory by which a caller names a project.
 pub(crate) enum Site {
@@ -36,7 +37,7 @@ impl State {
     }
 }
 
-impl Engine {
+impl<S: Log> Engine<S> {
     pub(super) async fn fetch(&mut self, goal: Option<&GoalId>, needs: Needs) -> Result<Archive, Refusal> {
         let mut archive = match goal {
             Some(goal) => self.fetch_closed(goal, needs.closed).await?,

@@ -2,7 +2,7 @@
 
 use std::task::Poll;
 
-use loopx_kernel::{Agenda, Command, FactCommand, Project, SharedCommand, View};
+use loopx_kernel::{Agenda, Command, FactCommand, Project, Restart, SharedCommand, View};
 use loopx_proto::{Actor, Empty, Env, ErrorCode, FactWritten, GoalId, Refusal};
 use tokio::sync::{mpsc, oneshot};
 
@@ -21,6 +21,8 @@ pub(super) enum Input {
     Park(GoalId, Box<dyn Waiter>),
     /// A job has ended, so the goal's agenda is wanted again.
     Review(GoalId),
+    /// Another daemon may have written.
+    CatchUp,
     Hold(oneshot::Sender<Result<Hold>>),
     TakeSnapshots,
     Stop,
@@ -159,8 +161,9 @@ impl Handle {
         self.look(move |state| read(state.view(&goal)?))
     }
 
+    /// Refuses on a machine that has not joined the goal.
     pub(crate) fn project(&self, goal: &GoalId) -> impl Future<Output = Result<Project>> + use<> {
-        self.read(goal.clone(), |view| Ok(view.goal.project().clone()))
+        self.read(goal.clone(), |view| view.local_project().cloned())
     }
 
     /// Asks `poll` now and after each commit that touches the goal, until it is ready. Nothing wakes before that.
@@ -181,6 +184,23 @@ impl Handle {
 
     pub(crate) async fn hold(&self) -> Result<Hold> {
         self.ask(Input::Hold).await
+    }
+
+    pub(crate) fn catch_up(&self) {
+        let _ = self.0.try_send(Input::CatchUp);
+    }
+
+    /// Says that every host that this machine ran has ended.
+    pub(crate) async fn restart(&self) -> Result<()> {
+        let sound = self.look(|state| {
+            Ok(Vec::from_iter(state.kernel.goals().filter(|goal| !goal.is_damaged()).map(|goal| goal.id().clone())))
+        });
+        let restarts: Vec<_> =
+            sound.await?.into_iter().map(|goal| self.write(Restart { goal }, Actor::Daemon)).collect();
+        for restart in restarts {
+            restart.await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn review(&self, goal: GoalId) {

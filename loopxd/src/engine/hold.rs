@@ -7,6 +7,7 @@ use loopx_proto::{Env, GoalId, Refusal, Time};
 use tokio::sync::oneshot;
 
 use super::{Engine, handle::Write};
+use crate::store::{Intent, Log};
 
 /// The engine takes no input until this is dropped, so whoever has it must not call the engine.
 pub(crate) struct Hold {
@@ -40,10 +41,10 @@ impl Drop for Hold {
     }
 }
 
-impl Engine {
+impl<S: Log> Engine<S> {
     pub(super) async fn stand_still(&mut self, to: oneshot::Sender<Result<Hold, Refusal>>) {
         let _ = self.commit().await;
-        if let Err(refusal) = self.recover().await {
+        if let Err(refusal) = self.catch_up(Intent::Rewrite, &[]).await {
             return drop(to.send(Err(refusal)));
         }
         let (state, (release, released)) = (&self.state, oneshot::channel());
@@ -62,11 +63,12 @@ impl Engine {
         let Rewritten { goals, replaced, env } = released.await.unwrap_or_default();
         self.batch.touched.extend(goals.iter().cloned());
         self.stale = true;
-        let recovered = self.recover().await;
-        self.state.now = self.clock.now();
-        self.state.feed.send_to_the_log();
+        let recovered = self.catch_up(Intent::Write, &[]).await;
+        if self.store.machine().is_none() {
+            self.state.now = self.clock.now();
+        }
         for goal in goals.into_iter().filter(|_| replaced && recovered.is_ok()) {
-            if let Some(Err(error)) = env.as_ref().map(|env| self.files.save_env(&goal, env)) {
+            if let Some(Err(error)) = env.as_ref().map(|env| self.state.files.save_env(&goal, Some(env))) {
                 tracing::warn!(%goal, %error, "cannot keep the goal's environment");
             }
             self.execute(Write::unanswered(Restart { goal }), &Archive::default());

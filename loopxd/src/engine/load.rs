@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use anyhow::Context;
 use loopx_kernel::{Archive, Goal, Kernel, Library, Restart, Shared, Stream};
-use loopx_proto::{GoalId, NoticeKind, Notification, Refusal};
+use loopx_proto::{GoalId, NoticeKind, Notification, Time};
 use tokio::sync::mpsc;
 
 use super::{Agendas, Batch, Engine, Feed, Handle, State, Watches, handle::Write};
 use crate::{
     clock::{self, Clock},
     goal_files::GoalFiles,
-    store::{self, Loaded, SHARED_STREAM, Store},
+    store::{self, Intent, Loaded, Log, SHARED_STREAM},
 };
 
 /// Inputs that may wait for the engine before callers are told that it is overloaded.
@@ -20,54 +20,57 @@ const QUEUE: usize = 65_536;
 pub(super) const FEW_EVENTS: u64 = 100;
 const MANY_EVENTS: u64 = 2_000;
 
-impl Engine {
+impl<S: Log> Engine<S> {
     pub(crate) async fn load(
-        store: Store,
+        store: S,
         source: clock::Source,
         files: GoalFiles,
     ) -> anyhow::Result<(Self, Handle, Agendas)> {
         let (sender, inputs) = mpsc::channel(QUEUE);
         let (jobs, agendas) = mpsc::unbounded_channel();
-        let (cursor, last_time) = store.head().await.context("cannot read the log")?;
-        let mut clock = Clock::new(source, last_time);
-        let goals = store.goals().await.context("cannot read the log")?;
+        let (mut batch, is_shared) = (Batch::default(), store.machine().is_some());
+        let mut clock = if is_shared { Clock::shared(source) } else { Clock::new(source, Time(0)) };
+        // A shared log is read whole when its generation is first seen.
+        if !is_shared {
+            let streams = store.streams().await.context("cannot read the log")?;
+            batch.touched.extend(streams.iter().filter_map(|stream| stream.parse().ok()));
+        }
         let mut engine = Self {
-            state: State { kernel: Kernel::default(), now: clock.now(), cursor, feed: Feed::default() },
+            state: State { kernel: Kernel::default(), now: clock.now(), cursor: 0, feed: Feed::default(), files },
             store,
-            files,
             clock,
             inputs,
-            batch: Batch::default(),
+            batch,
             watches: Watches::new(jobs),
             snapshots: HashMap::new(),
-            stale: false,
+            committed: 0,
+            generation: None,
+            stale: !is_shared,
             failure: None,
             held: Default::default(),
         };
-        engine.reload(&goals).await.context("cannot read the log")?;
-        engine.state.now = engine.clock.now();
-        for goal in goals {
+        // Other daemons wait only for what has been written since the long read.
+        for intent in [Intent::Read, Intent::Write] {
+            engine.catch_up(intent, &[]).await.context("cannot read the log")?;
+        }
+        if !is_shared {
+            engine.state.now = engine.clock.now();
+        }
+        for goal in engine.state.goal_ids() {
             engine.execute(Write::unanswered(Restart { goal }), &Archive::default());
         }
         // If the disk is full this fails, and the daemon still serves reads.
-        let _ = engine.commit().await;
+        let committed = engine.commit_and(false).await;
+        engine.store.leave().await;
+        if is_shared {
+            committed?;
+            let deleted = engine.state.kernel.streams().filter(|goal| !goal.exists());
+            deleted.for_each(|goal| engine.state.files.forget(goal.id()));
+        }
         Ok((engine, Handle::new(sender), agendas))
     }
 
-    /// After a failed commit memory is ahead of the store. Nothing may use it until it has been read back.
-    pub(super) async fn recover(&mut self) -> Result<(), Refusal> {
-        if self.stale {
-            let goals: Vec<_> = self.batch.touched.iter().cloned().collect();
-            self.reload(&goals).await?;
-            let (cursor, last_time) = self.store.head().await?;
-            self.state.cursor = cursor;
-            self.clock.catch_up(last_time);
-            self.stale = false;
-        }
-        Ok(())
-    }
-
-    async fn reload(&mut self, goals: &[GoalId]) -> store::Result<()> {
+    pub(super) async fn reload(&mut self, goals: &[GoalId]) -> store::Result<()> {
         let Loaded { state, snapshot, damage } = self.store.load(SHARED_STREAM, Shared::default()).await?;
         if let Some((_, cause)) = damage {
             // Running on without the shared budget would spend money that the owner had capped.
@@ -117,36 +120,49 @@ impl Engine {
         if self.stale {
             return;
         }
-        let kernel = &self.state.kernel;
-        for goal in
-            goals.into_iter().filter_map(|id| kernel.stream(&id)).filter(|goal| goal.exists() && !goal.is_damaged())
-        {
-            let tail = tail.unwrap_or(MANY_EVENTS.max(goal.open_cards() as u64 / 4));
-            snapshot(&self.store, &mut self.snapshots, goal.id().as_str(), goal, tail).await;
+        let (kernel, written) = (&self.state.kernel, std::mem::take(&mut self.batch.libraries));
+        let is_due = |stream: &str, revision: u64, size: usize| {
+            revision >= self.snapshots.get(stream).unwrap_or(&0) + tail.unwrap_or(MANY_EVENTS.max(size as u64 / 4))
+        };
+        let is_sound = |goal: &&Goal| goal.exists() && !goal.is_damaged();
+        let goals: Vec<_> = (goals.into_iter())
+            .filter(|id| {
+                kernel.stream(id).filter(is_sound).is_some_and(|it| is_due(id.as_str(), it.revision(), it.open_cards()))
+            })
+            .collect();
+        let libraries: Vec<_> = (kernel.libraries().all())
+            .filter(|it| {
+                !it.is_damaged()
+                    && (tail.is_some() || written.contains(it.stream()))
+                    && is_due(it.stream(), it.revision(), it.nodes())
+            })
+            .map(|library| library.home().to_owned())
+            .collect();
+        let shared = is_due(SHARED_STREAM, kernel.shared().revision(), 0);
+        if goals.is_empty() && libraries.is_empty() && !shared {
+            return;
         }
-        let written = std::mem::take(&mut self.batch.libraries);
-        for library in
-            kernel.libraries().all().filter(|it| !it.is_damaged() && (tail.is_some() || written.contains(it.stream())))
-        {
-            snapshot(
-                &self.store,
-                &mut self.snapshots,
-                library.stream(),
-                library,
-                tail.unwrap_or(MANY_EVENTS.max(library.nodes() as u64 / 4)),
-            )
-            .await;
+        // Let the replies of this round go out first.
+        tokio::task::yield_now().await;
+        // Another daemon may be deleting or purging what memory still holds.
+        if self.catch_up(Intent::Write, &[]).await.is_err() {
+            return;
         }
-        snapshot(&self.store, &mut self.snapshots, SHARED_STREAM, kernel.shared(), tail.unwrap_or(MANY_EVENTS)).await;
+        let (kernel, store, taken) = (&self.state.kernel, &self.store, &mut self.snapshots);
+        for goal in goals.iter().filter_map(|id| kernel.stream(id)).filter(is_sound) {
+            snapshot(store, taken, goal.id().as_str(), goal).await;
+        }
+        for library in libraries.iter().filter_map(|home| kernel.libraries().get(home)).filter(|it| !it.is_damaged()) {
+            snapshot(store, taken, library.stream(), library).await;
+        }
+        if shared {
+            snapshot(store, taken, SHARED_STREAM, kernel.shared()).await;
+        }
+        self.review();
     }
 }
 
-async fn snapshot(store: &Store, taken: &mut HashMap<String, u64>, stream: &str, state: &impl Stream, tail: u64) {
-    if state.revision() < taken.get(stream).copied().unwrap_or(0) + tail {
-        return;
-    }
-    // Let the replies of this round go out first.
-    tokio::task::yield_now().await;
+async fn snapshot(store: &impl Log, taken: &mut HashMap<String, u64>, stream: &str, state: &impl Stream) {
     if let Err(error) = store.save_snapshot(stream, state).await {
         tracing::warn!(stream, %error, "cannot write a snapshot");
     }

@@ -2,8 +2,10 @@
 //!
 //! Each round takes what has queued up, runs it through the kernel, commits it as one transaction, and only then
 //! replies, wakes waiters, feeds subscribers and hands out jobs. While it commits, the next batch queues up.
+//! Where daemons share the log, each round first takes in what the others have written.
 
 mod batch;
+mod catch_up;
 mod change;
 mod feed;
 mod fetch;
@@ -13,7 +15,7 @@ mod load;
 mod watch;
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     path::Path,
     pin::pin,
     sync::{
@@ -39,7 +41,7 @@ use watch::Watches;
 use crate::{
     clock::{Clock, Now},
     goal_files::GoalFiles,
-    store::{Request, Store},
+    store::{Intent, Log, Request},
 };
 
 /// The most inputs in one commit.
@@ -50,16 +52,19 @@ const STORE_RETRY: Dur = Dur::seconds(1);
 /// The jobs that should be running for a goal now.
 pub(crate) type Agendas = mpsc::UnboundedReceiver<(GoalId, Vec<Job>)>;
 
-pub(crate) struct Engine {
+pub(crate) struct Engine<S> {
     state: State,
-    store: Store,
-    files: GoalFiles,
+    store: S,
     clock: Clock,
     inputs: mpsc::Receiver<Input>,
     batch: Batch,
     watches: Watches,
     /// The revision of each stream's snapshot.
     snapshots: HashMap<String, u64>,
+    /// The cursor up to which memory is known to hold what the store does.
+    committed: u64,
+    /// Of a shared log, when it was last read whole.
+    generation: Option<i64>,
     /// A commit failed, so the goals that the batch touched are ahead of the store.
     stale: bool,
     /// How the store last failed, and when the engine may start work of its own again.
@@ -74,12 +79,16 @@ pub(crate) struct State {
     pub(crate) now: Now,
     pub(crate) cursor: u64,
     pub(crate) feed: Feed,
+    files: GoalFiles,
 }
 
 impl State {
     fn outside(&self, goal: Option<&Goal>) -> Outside {
-        let present = goal.is_none_or(|goal| !goal.exists() || Path::new(&goal.project().directory).is_dir());
-        Outside { now: self.now.time, skew: self.now.skew, project_present: present }
+        let outside = Outside { now: self.now.time, skew: self.now.skew, project_present: true, consented: false };
+        let Some(goal) = goal.filter(|goal| goal.exists()) else { return outside };
+        let consented = self.kernel.here().is_some() && self.files.has_env(goal.id());
+        let project = self.kernel.view(goal, Outside { consented, ..outside }).own_project();
+        Outside { project_present: project.is_none_or(|it| Path::new(&it.directory).is_dir()), consented, ..outside }
     }
 
     fn goal_ids(&self) -> Vec<GoalId> {
@@ -95,7 +104,7 @@ impl State {
     }
 }
 
-impl Engine {
+impl<S: Log> Engine<S> {
     pub(crate) async fn run(mut self) {
         let mut inputs = Vec::new();
         let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
@@ -115,6 +124,7 @@ impl Engine {
             self.round(&mut inputs).await;
         }
         self.take_snapshots(self.state.goal_ids(), Some(1)).await;
+        self.store.leave().await;
         if let Err(error) = self.store.close().await {
             tracing::warn!(%error, "cannot close the store");
         }
@@ -125,27 +135,7 @@ impl Engine {
     }
 
     async fn round(&mut self, inputs: &mut Vec<Input>) {
-        self.state.now = self.clock.now();
-        let now = self.state.now.time;
-        // A write must not overtake the expiry of a lease, so it ends the pause after a failed commit.
-        let writes = inputs.iter().any(|input| matches!(input, Input::Write(_)));
-        if self.failure.as_ref().is_none_or(|&(retry_at, _)| writes || retry_at <= now) {
-            self.failure = self.recover().await.err().map(|refusal| (now + STORE_RETRY, refusal));
-        }
-        if self.failure.is_none() {
-            for goal in self.watches.take_due(now) {
-                self.execute(Write::unanswered(Tick { goal }), &Archive::default());
-            }
-        }
-
-        let keys: Vec<_> = inputs.iter().filter_map(Input::key).collect();
-        let mut known = HashMap::new();
-        if !keys.is_empty() {
-            match self.store.requests(&keys).await {
-                Ok(requests) => known = requests,
-                Err(error) => self.failure = Some((now + STORE_RETRY, error.into())),
-            }
-        }
+        let (mut known, seen) = self.begin_round(inputs).await;
         let (mut snapshots_wanted, mut holds) = (false, Vec::new());
         for input in inputs.drain(..) {
             match input {
@@ -154,11 +144,12 @@ impl Engine {
                     Some((_, refusal)) => write.change.replay(Err(refusal.clone()))(Ok(())),
                 },
                 Input::Read(read) => {
-                    let recovered = self.recover().await;
+                    let recovered = if seen.is_ok() { self.recover().await } else { seen.clone() };
                     self.batch.answer(read(recovered.map(|()| &mut self.state)));
                 }
                 Input::Park(goal, waiter) => self.watches.arrive(goal, waiter),
                 Input::Review(goal) => drop(self.batch.touched.insert(goal)),
+                Input::CatchUp => {}
                 Input::Hold(to) => holds.push(to),
                 Input::TakeSnapshots => snapshots_wanted = true,
                 Input::Stop => self.inputs.close(),
@@ -169,16 +160,60 @@ impl Engine {
             self.stand_still(to).await;
             self.held.store(false, Ordering::Relaxed);
         }
-        let _ = self.commit().await;
+        let _ = self.commit_and(false).await;
         self.batch.keys.clear();
-        if self.recover().await.is_ok() {
-            let touched = std::mem::take(&mut self.batch.touched);
-            self.watches.review(&mut self.state, &touched);
+        if seen.is_ok() && self.recover().await.is_ok() {
+            let touched = self.review();
             if snapshots_wanted {
                 self.take_snapshots(self.state.goal_ids(), Some(load::FEW_EVENTS)).await;
             }
             self.take_snapshots(touched, None).await;
         }
+        self.store.leave().await;
+    }
+
+    /// Catches up, and runs what is due. Returns the writes that have been made before, and whether memory may be read.
+    async fn begin_round(&mut self, inputs: &[Input]) -> (HashMap<String, Request>, Result<(), Refusal>) {
+        let is_shared = self.store.machine().is_some();
+        self.state.now = self.clock.now();
+        let now = self.state.now.time;
+        // A write must not overtake the expiry of a lease, so it ends the pause after a failed commit.
+        let writes = inputs.iter().any(|input| matches!(input, Input::Write(_)));
+        let pauses = !writes && self.failure.as_ref().is_some_and(|&(retry_at, _)| retry_at > now);
+        if pauses && !is_shared {
+            return (HashMap::new(), Ok(()));
+        }
+        let is_due = !pauses && self.watches.deadline().is_some_and(|due| due <= now);
+        let intent = if writes || is_due { Intent::Write } else { Intent::Read };
+        let keys: Vec<_> = inputs.iter().filter_map(Input::key).collect();
+        let known = match self.catch_up(intent, &keys).await {
+            Ok(known) => known,
+            Err(refusal) => {
+                if is_shared && self.failure.is_none() {
+                    tracing::error!("{refusal}");
+                }
+                self.failure = Some((self.clock.now().time + STORE_RETRY, refusal.clone()));
+                // Memory is all that there is of a log that no other daemon writes to.
+                return (HashMap::new(), if is_shared { Err(refusal) } else { Ok(()) });
+            }
+        };
+        self.failure.take_if(|_| !pauses);
+        if is_shared {
+            self.review();
+        }
+        if intent == Intent::Write {
+            for goal in self.watches.take_due(&self.state) {
+                self.execute(Write::unanswered(Tick { goal }), &Archive::default());
+            }
+        }
+        (known, Ok(()))
+    }
+
+    /// Only while all of memory is committed. Returns the goals that had changed.
+    fn review(&mut self) -> BTreeSet<GoalId> {
+        let touched = std::mem::take(&mut self.batch.touched);
+        self.watches.review(&mut self.state, &touched);
+        touched
     }
 
     async fn write(&mut self, write: Write, known: &mut HashMap<String, Request>) {
@@ -199,7 +234,7 @@ impl Engine {
             if !self.batch.keys.insert(key.clone()) {
                 // The same key twice in one round: the store has to hear of the first before the second asks.
                 self.commit().await?;
-                known.extend(self.store.requests(&[key]).await?);
+                known.extend(self.catch_up(Intent::Write, &[key]).await?);
             }
             match known.get(key) {
                 Some(request) if request.digest != *digest => {

@@ -29,6 +29,8 @@ pub(super) struct Watches {
     deadlines: BTreeSet<(Time, GoalId)>,
     /// The goals in which someone is held back by what a change in another goal could lift.
     throttled: BTreeSet<GoalId>,
+    /// Which machines are up has changed, or the whole log has, so every goal has to settle again.
+    all_due: bool,
     shared_version: u64,
     has_shared_budget: bool,
     arrivals: Vec<(GoalId, Box<dyn Waiter>)>,
@@ -38,16 +40,25 @@ pub(super) struct Watches {
 impl Watches {
     pub(super) fn new(jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>) -> Self {
         let (goals, deadlines, throttled, shared_version, arrivals) = Default::default();
-        Self { goals, deadlines, throttled, shared_version, has_shared_budget: false, arrivals, jobs }
+        Self { goals, deadlines, throttled, all_due: false, shared_version, has_shared_budget: false, arrivals, jobs }
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
-        self.deadlines.first().map(|&(due, _)| due)
+        self.all_due.then_some(Time(0)).or_else(|| self.deadlines.first().map(|&(due, _)| due))
     }
 
-    pub(super) fn take_due(&mut self, now: Time) -> Vec<GoalId> {
-        let mut due = Vec::new();
-        while self.deadline().is_some_and(|deadline| deadline <= now) {
+    pub(super) fn tick_all(&mut self) {
+        self.all_due = true;
+    }
+
+    /// A job that no agenda has, since its goal is gone.
+    pub(super) fn start_once(&self, goal: &GoalId, job: Option<Job>) {
+        let _ = job.map(|job| self.jobs.send((goal.clone(), vec![job])));
+    }
+
+    pub(super) fn take_due(&mut self, state: &State) -> Vec<GoalId> {
+        let mut due = if std::mem::take(&mut self.all_due) { state.goal_ids() } else { Vec::new() };
+        while self.deadline().is_some_and(|deadline| deadline <= state.now.time) {
             due.extend(self.deadlines.pop_first().map(|(_, goal)| goal));
         }
         due

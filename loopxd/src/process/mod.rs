@@ -50,6 +50,7 @@ impl Spec {
         let is_path = cfg!(windows) && program.contains(std::path::is_separator);
         let program = if is_path { directory.join(program) } else { program.into() };
         let mut command = loopx_os::program::command(program, arguments, self.env.as_ref());
+        command.env_remove(crate::config::URL_VARIABLE);
         command.current_dir(directory).envs(&self.variables).env("PWD", directory).stdin(Stdio::piped());
         Ok(command)
     }

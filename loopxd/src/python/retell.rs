@@ -75,7 +75,7 @@ impl Teller {
     }
 
     fn run<C: Command>(&mut self, command: C) -> Result<()> {
-        let outside = Outside { now: self.at, skew: Dur::ZERO, project_present: true };
+        let outside = Outside { now: self.at, skew: Dur::ZERO, project_present: true, consented: false };
         let executed = self.kernel.execute(command, Actor::Owner, outside, &self.archive);
         self.records.extend(executed.records);
         for (_, retired) in executed.retired {

@@ -32,6 +32,10 @@ async fn add_agent(params: AddAgent, call: Call) -> Result<Written> {
     call.require_owner("register agents and hosts")?;
     let (runner, host) = (&call.service.runner, params.host.as_ref().and_then(Option::as_ref));
     let found = call.prepare(async {
+        // Whether a coding client gets a worktree and a sandbox depends on the machine.
+        if host.and_then(Host::headless).is_some() {
+            call.service.engine.project(&params.goal).await?;
+        }
         let wants_worktree = params.worktree.unwrap_or(host.and_then(Host::headless).is_some());
         let can_branch = wants_worktree && runner.can_branch(&params.goal).await?;
         Result::Ok((can_branch, matches!(host, Some(Host::Claude(_))) && runner.has_bubblewrap(&params.goal).await))

@@ -13,6 +13,7 @@ use super::{
     call::{Call, Registry},
     page::{self, PAGE_BYTES},
 };
+use crate::store::Log;
 
 const WAITING_REPORTED: usize = 5;
 

@@ -47,6 +47,7 @@ impl Session {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Call {
     pub(super) service: Arc<Service>,
     pub(super) session: Arc<Session>,

@@ -1,18 +1,21 @@
 //! Methods on cards. Open ones are in memory and closed ones in the store, so the reads join the two.
 
+use std::path::Path;
+
 use loopx_kernel::{Answer, ClosedCard, Stream, View};
 use loopx_proto::{
     AddGate, AddMonitor, AddRecurring, AddTodo, AddTodos, Card, CardId, CardPage, CardStatus, CloseCard, ErrorCode,
-    Explain, Explanation, GateDecision, GatePurpose, GetCard, GoalId, ListQuestions, ListTodos, PokeMonitor,
+    Explain, Explanation, GateDecision, GatePurpose, GetCard, GoalId, JoinGoal, ListQuestions, ListTodos, PokeMonitor,
     ResolveGate, SupersedeTodo, UpdateTodo, Written,
 };
 
 use super::{
     Result,
     call::{Call, Registry},
+    machines,
     page::{self, PAGE_BYTES},
 };
-use crate::{engine::Caller, protected};
+use crate::{engine::Caller, protected, store::Log};
 
 pub(super) fn register(methods: &mut Registry) {
     methods.command::<AddTodo>();
@@ -47,16 +50,20 @@ async fn resolve_gate(mut params: ResolveGate, call: Call) -> Result<Written> {
     if params.decision == GateDecision::Approve && call.require_owner("").is_ok() {
         let prepared = call.prepare(async {
             let about = engine.read(params.goal.clone(), move |view| {
-                Ok((
-                    view.goal.gate_purpose(gate),
-                    view.goal.project().directory.clone(),
-                    view.goal.protected().to_vec(),
-                ))
+                let unjoined = view.is_unjoined().then(|| view.project().directory.clone());
+                Ok((view.goal.gate_purpose(gate), unjoined, view.goal.protected().to_vec()))
             });
             match about.await? {
-                (Some(GatePurpose::Start), ..) => caller = Caller { env: params.env.take(), ..call.caller() },
-                (Some(GatePurpose::ProtectedPaths), directory, globs) => {
-                    baseline = Some(protected::scan(directory, globs).await?)
+                (Some(GatePurpose::Start), unjoined, _) => {
+                    caller = Caller { env: params.env.take(), ..call.caller() };
+                    // The gate asks whether to start it in that directory.
+                    if let Some(project) = unjoined.filter(|directory| Path::new(directory).is_dir()) {
+                        let join = JoinGoal { goal: params.goal.clone(), project, run: None, env: caller.env.clone() };
+                        machines::join(&call, join, call.by.into()).await?;
+                    }
+                }
+                (Some(GatePurpose::ProtectedPaths), _, globs) => {
+                    baseline = Some(protected::scan(engine.project(&params.goal).await?.directory, globs).await?)
                 }
                 _ => {}
             }

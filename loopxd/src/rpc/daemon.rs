@@ -71,9 +71,12 @@ async fn get_daemon(_: GetDaemon, call: Call) -> Result<DaemonView> {
             outbox: 0,
             outbox_error: None,
             draining: service.runner.is_draining(),
+            store: service.store.name(),
+            machine: state.kernel.here().cloned(),
+            machines: Vec::new(),
         })
     });
     let view = view.await?;
     let (outbox, outbox_error) = call.service.store.outbox_status().await?;
-    Ok(DaemonView { outbox, outbox_error, ..view })
+    Ok(DaemonView { outbox, outbox_error, machines: call.service.store.machines().await?, ..view })
 }

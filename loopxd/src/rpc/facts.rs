@@ -14,7 +14,11 @@ use super::{
     call::{Call, Registry},
     page::{self, PAGE_BYTES},
 };
-use crate::{engine::Site, project::Place, store::to_json};
+use crate::{
+    engine::Site,
+    project::Place,
+    store::{Log, to_json},
+};
 
 pub(super) fn register(methods: &mut Registry) {
     methods.on(|params: DefineFactType, call| write(params.project.clone(), params, call));

@@ -15,6 +15,7 @@ use crate::{
     engine::{Caller, Site},
     project::Place,
     protected,
+    store::Log,
 };
 
 pub(super) fn register(methods: &mut Registry) {
@@ -45,15 +46,18 @@ async fn create_goal(params: CreateGoal, call: Call) -> Result<GoalCreated> {
     call.service.engine.write(Create { params, project, baseline }, caller).await
 }
 
-async fn update_goal(params: UpdateGoal, call: Call) -> Result<Written> {
+pub(super) async fn update_goal(params: UpdateGoal, call: Call) -> Result<Written> {
     call.require_owner("change a goal")?;
     let project =
         params.project.as_ref().map(|path| Place::find("project", path)).transpose()?.map(|place| place.project());
     // A move alone keeps the baseline: what the owner approved is the files, wherever they are.
     let rescan = async {
         let Some(globs) = params.settings.protected.clone() else { return Ok(None) };
-        let old = call.service.engine.project(&params.goal).await?;
-        protected::scan(project.clone().unwrap_or(old).directory, globs).await.map(Some)
+        let project = match project.clone() {
+            Some(new) => new,
+            None => call.service.engine.project(&params.goal).await?,
+        };
+        protected::scan(project.directory, globs).await.map(Some)
     };
     let baseline = call.prepare(rescan).await?;
     let caller = Caller { env: params.settings.env.clone(), ..call.caller() };
@@ -62,6 +66,7 @@ async fn update_goal(params: UpdateGoal, call: Call) -> Result<Written> {
     let written = engine.write(Amend { params, project, baseline }, caller).await?;
     // The facts follow if the project itself has moved, and not just this goal. There may be none to move.
     if let (Some(project), Ok(before)) = (moved_to, before.await)
+        && call.service.store.machine().is_none()
         && !std::path::Path::new(before.home()).exists()
     {
         let from = before.home().to_owned();
@@ -84,8 +89,14 @@ async fn delete_goal(params: DeleteGoal, call: Call) -> Result<Written> {
 async fn list_goals(params: ListGoals, call: Call) -> Result<GoalList> {
     let place = params.project.map(|path| Place::find("project", &path)).transpose()?;
     let list = call.service.engine.look(move |state| {
-        let goals =
-            state.kernel.goals().filter(|goal| place.as_ref().is_none_or(|place| place.belongs_to(goal.project())));
+        let (libraries, here) = (state.kernel.libraries(), state.kernel.here());
+        let place = place.map(|place| (place.project(), place));
+        let goals = state.kernel.goals().filter(|goal| {
+            place.as_ref().is_none_or(|(project, place)| {
+                place.belongs_to(here.and_then(|here| goal.site(here)).unwrap_or(goal.project()))
+                    || libraries.are_one_project(project.home(), goal.project().home())
+            })
+        });
         Ok(GoalList { items: goals.map(|goal| state.view_of(goal).summary()).collect(), cursor: state.cursor })
     });
     list.await

@@ -11,6 +11,7 @@ mod effects;
 mod facts;
 mod goals;
 mod issue_fix;
+mod machines;
 mod page;
 mod research;
 mod subscribe;
@@ -50,6 +51,7 @@ impl Server {
         let mut registry = Registry::new(service);
         daemon::register(&mut registry);
         goals::register(&mut registry);
+        machines::register(&mut registry);
         agents::register(&mut registry);
         cards::register(&mut registry);
         turns::register(&mut registry);

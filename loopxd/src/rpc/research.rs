@@ -11,7 +11,7 @@ use super::{
     Result,
     call::{Call, Registry},
 };
-use crate::{git::Git, protected::Globs};
+use crate::{git::Git, protected::Globs, store::Log};
 
 const EVERY: Dur = Dur::seconds(10);
 
@@ -71,7 +71,7 @@ async fn require_protected(call: &Call, goal: &GoalId, evaluator: &[String]) -> 
     let read = call
         .service
         .engine
-        .read(goal.clone(), |view| Ok((view.goal.project().clone(), view.goal.protected().to_vec())));
+        .read(goal.clone(), |view| Ok((view.local_project()?.clone(), view.goal.protected().to_vec())));
     let (project, globs) = read.await?;
     let (directory, words) =
         (Path::new(&project.directory), evaluator.iter().filter_map(|word| shlex::split(word)).flatten());

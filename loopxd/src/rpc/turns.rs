@@ -12,7 +12,7 @@ use super::{
     Result,
     call::{Call, Registry},
 };
-use crate::project::Place;
+use crate::{project::Place, store::Log};
 
 pub(super) fn register(methods: &mut Registry) {
     methods.on(|ShouldRun { goal, agent, capabilities }, call| {
@@ -58,6 +58,10 @@ async fn wait(Wait { goal, agent, capabilities, timeout }: Wait, call: Call) -> 
     let engine = &call.service.engine;
     let (waiter, has) = (agent.clone(), capabilities.clone());
     let woken = engine.park(goal.clone(), move |view, again| view.awaited(&waiter, &has, again));
+    // Nobody starts to wait on a daemon that has lost its store.
+    if call.service.store.machine().is_some() {
+        engine.look(|_| Ok(())).await?;
+    }
     match call.patiently(timeout.into(), woken).await {
         Some(decision) => decision,
         None => engine.read(goal, move |view| view.decision(&agent, &capabilities)).await,
@@ -68,8 +72,12 @@ async fn claim(mut params: Claim, call: Call) -> Result<Claimed> {
     let engine = &call.service.engine;
     if let Some(path) = params.workspace.take() {
         let place = Place::find("workspace", &path)?;
-        let project = call.prepare(engine.project(&params.goal)).await?;
-        params.workspace = Some(place.workspace_in(&project)?);
+        let project = call.prepare(engine.read(params.goal.clone(), |view| Ok(view.project().clone()))).await?;
+        params.workspace = match place.workspace_in(&project) {
+            Ok(workspace) => Some(workspace),
+            // That this machine has not joined the goal is the better explanation.
+            Err(refusal) => return Err(engine.project(&params.goal).await.err().unwrap_or(refusal)),
+        };
     }
     let worktree_of =
         params.workspace.as_ref().and_then(|path| call.service.runner.files.worktree_of(&params.goal, path));
@@ -91,7 +99,7 @@ async fn run_turn(RunTurn { goal, agent, argv, capabilities, env }: RunTurn, cal
     let (service, gone) = (&call.service, &call.session.closed);
     let claim = Claim { capabilities: capabilities.clone(), ..Claim::new(goal.clone(), agent.clone()) };
     let mut report = None;
-    if let Some(turn) = service.runner.run_turn(claim, Some((argv, env)), gone).await? {
+    if let Some(turn) = service.runner.run_command(claim, (argv, env), gone).await? {
         let revision = turn.revision;
         gone.run_until_cancelled(service.engine.until(goal.clone(), move |view| !view.is_checking(&turn))).await;
         report = service.store.ended_turn(&goal, revision).await?.map(|ended| ended.report);

@@ -2,9 +2,13 @@
 
 use loopx_kernel::{ClosedCard, EndedTurn};
 use loopx_proto::{CardId, CardStatus, GoalId, ListTurns, Time};
-use sqlx::{QueryBuilder, Sqlite};
+use sqlx::AssertSqlSafe;
 
-use super::{Result, Store, to_json};
+use super::{
+    Db, Result, Store,
+    db::{among, numbers, sql},
+    each_json, log,
+};
 
 pub(super) const TURNS: &str = "turn";
 
@@ -17,12 +21,24 @@ pub(super) fn shelf(status: CardStatus) -> &'static str {
     }
 }
 
+pub(super) async fn closed_cards(db: &mut Db, goal: &GoalId, ids: &[CardId]) -> Result<Vec<ClosedCard>> {
+    let query = db.origin.pick(among!(
+        "SELECT body FROM archive WHERE stream = $1 AND shelf IN ('done', 'superseded', 'cancelled') AND id",
+        "$2"
+    ));
+    each_json(db.all(sql!(query, goal.as_str(), numbers(ids.iter().map(|id| i64::from(id.0))))).await?)
+}
+
+pub(super) async fn ended_turn(db: &mut Db, goal: &GoalId, revision: u64) -> Result<Option<EndedTurn>> {
+    let query = "SELECT body FROM archive WHERE stream = $1 AND shelf = 'turn' AND id = $2";
+    Ok(each_json(db.all(sql!(query, goal.as_str(), revision)).await?)?.pop())
+}
+
 impl Store {
-    pub(crate) async fn closed_cards(&self, goal: &GoalId, ids: &[CardId]) -> Result<Vec<ClosedCard>> {
-        let query = "SELECT body FROM archive WHERE stream = ? AND shelf IN ('done', 'superseded', 'cancelled')
-            AND id IN (SELECT value FROM json_each(?))";
-        let ids: Vec<_> = ids.iter().map(|id| id.0).collect();
-        decode(sqlx::query_scalar(query).bind(goal.as_str()).bind(to_json(&ids)).fetch_all(&self.readers).await?)
+    /// SQLite keeps no statistics, so it is told which index to use.
+    fn archive_by(&self, index: Option<&str>) -> String {
+        let hint = self.origin.pick([index, None]);
+        hint.map_or("archive".to_owned(), |index| format!("archive INDEXED BY archive_{index}"))
     }
 
     /// The oldest cards after `cursor` that had been closed by `revision`.
@@ -34,18 +50,27 @@ impl Store {
         revision: u64,
         limit: usize,
     ) -> Result<Vec<ClosedCard>> {
-        // Each shelf is in the order of its ids, so SQLite merges them and stops at the limit.
-        let query = "
-            SELECT body, id FROM archive WHERE stream = ?1 AND shelf = ?2 AND id > ?5 AND revision <= ?6 UNION ALL
-            SELECT body, id FROM archive WHERE stream = ?1 AND shelf = ?3 AND id > ?5 AND revision <= ?6 UNION ALL
-            SELECT body, id FROM archive WHERE stream = ?1 AND shelf = ?4 AND id > ?5 AND revision <= ?6
-            ORDER BY id LIMIT ?7";
-        let mut query = sqlx::query_scalar(query).bind(goal.as_str());
-        for closed in [CardStatus::Done, CardStatus::Superseded, CardStatus::Cancelled] {
-            query = query.bind(status.is_none_or(|status| status == closed).then(|| shelf(closed)));
-        }
-        let query = query.bind(cursor.map_or(0, |id| id.0)).bind(revision as i64).bind(limit as i64);
-        decode(query.fetch_all(&self.readers).await?)
+        // Each shelf is in the order of its ids, so they are merged up to the limit.
+        let query = self.origin.pick([
+            "SELECT body, id FROM archive WHERE stream = $1 AND shelf = $2 AND id > $5 AND revision <= $6 UNION ALL
+             SELECT body, id FROM archive WHERE stream = $1 AND shelf = $3 AND id > $5 AND revision <= $6 UNION ALL
+             SELECT body, id FROM archive WHERE stream = $1 AND shelf = $4 AND id > $5 AND revision <= $6
+             ORDER BY id LIMIT $7",
+            "SELECT body FROM unnest(ARRAY[$2, $3, $4]) AS asked, LATERAL (
+                 SELECT body, id FROM archive WHERE stream = $1 AND shelf = asked AND id > $5 AND revision <= $6
+                 ORDER BY id LIMIT $7) AS found ORDER BY id LIMIT $7",
+        ]);
+        let [done, superseded, cancelled] = [CardStatus::Done, CardStatus::Superseded, CardStatus::Cancelled]
+            .map(|closed| status.is_none_or(|status| status == closed).then(|| shelf(closed)));
+        let after = cursor.map_or(0, |id| id.0);
+        each_json(self.read(sql!(query, goal.as_str(), done, superseded, cancelled, after, revision, limit)).await?)
+    }
+
+    fn done_in_range(&self) -> String {
+        format!(
+            "{} WHERE stream = $1 AND shelf = 'done' AND revision > $2 AND revision <= $3",
+            self.archive_by(Some("done"))
+        )
     }
 
     /// The newest cards that were done after one revision and by another.
@@ -56,17 +81,13 @@ impl Store {
         by: u64,
         limit: usize,
     ) -> Result<Vec<ClosedCard>> {
-        let query = "SELECT body FROM archive INDEXED BY archive_done
-                     WHERE stream = ? AND shelf = 'done' AND revision > ? AND revision <= ? ORDER BY revision DESC LIMIT ?";
-        let query = sqlx::query_scalar(query).bind(goal.as_str()).bind(after as i64).bind(by as i64);
-        decode(query.bind(limit as i64).fetch_all(&self.readers).await?)
+        let query = AssertSqlSafe(format!("SELECT body FROM {} ORDER BY revision DESC LIMIT $4", self.done_in_range()));
+        each_json(self.read(sql!(query, goal.as_str(), after, by, limit)).await?)
     }
 
     pub(crate) async fn count_done_between(&self, goal: &GoalId, after: u64, by: u64) -> Result<u64> {
-        let query = "SELECT count(*) FROM archive INDEXED BY archive_done
-                     WHERE stream = ? AND shelf = 'done' AND revision > ? AND revision <= ?";
-        let query = sqlx::query_scalar(query).bind(goal.as_str()).bind(after as i64).bind(by as i64);
-        Ok(query.fetch_one(&self.readers).await?)
+        let query = AssertSqlSafe(format!("SELECT count(*) FROM {}", self.done_in_range()));
+        self.reader().await.number(sql!(query, goal.as_str(), after, by)).await
     }
 
     /// The turns that started last before the cursor, each with the time at which it ended.
@@ -76,37 +97,22 @@ impl Store {
         with_evidence: bool,
         limit: usize,
     ) -> Result<Vec<(EndedTurn, Time)>> {
-        let index = match (wanted.todo, &wanted.agent) {
-            (Some(_), _) => "INDEXED BY archive_by_card",
-            (None, Some(_)) => "INDEXED BY archive_by_agent",
-            (None, None) => "",
-        };
-        let mut sql = QueryBuilder::<Sqlite>::new(format!(
-            "SELECT body, record ->> 'at' FROM archive {index} JOIN events USING (stream, revision) WHERE shelf = 'turn'"
-        ));
-        sql.push(" AND stream = ").push_bind(wanted.goal.as_str());
-        sql.push(" AND id < ").push_bind(wanted.cursor.as_ref().map_or(i64::MAX, |turn| turn.revision as i64));
-        if let Some(agent) = &wanted.agent {
-            sql.push(" AND agent = ").push_bind(agent.as_str());
-        }
-        if let Some(todo) = wanted.todo {
-            sql.push(" AND card = ").push_bind(todo.0);
-        }
-        if with_evidence {
-            sql.push(" AND body -> '$.report.evidence' IS NOT NULL");
-        }
-        sql.push(" ORDER BY id DESC LIMIT ").push_bind(limit as i64);
-        let rows: Vec<(String, String)> = sql.build_query_as().fetch_all(&self.readers).await?;
-        rows.iter().map(|(body, at)| Ok((serde_json::from_str(body)?, at.parse().unwrap_or_default()))).collect()
+        let (agent, card) = (wanted.agent.as_ref().map(|agent| agent.as_str()), wanted.todo.map(|todo| todo.0));
+        let mut query = format!(
+            "SELECT body, (SELECT record FROM events WHERE stream = $1 AND revision = archive.revision) FROM {}
+             WHERE shelf = 'turn' AND stream = $1 AND id < $2",
+            self.archive_by(card.map(|_| "by_card").or(agent.map(|_| "by_agent")))
+        );
+        // Within a JSON string a quote is escaped, so only the field itself looks like this.
+        let evidence = with_evidence.then_some(r#" AND body LIKE '%"evidence":[%'"#);
+        query
+            .extend([agent.map(|_| " AND agent = $4"), card.map(|_| " AND card = $5"), evidence].into_iter().flatten());
+        let (query, before) =
+            (query + " ORDER BY id DESC LIMIT $3", wanted.cursor.as_ref().map_or(u64::MAX, |it| it.revision));
+        let rows = self.read(sql!(AssertSqlSafe(query), wanted.goal.as_str(), before, limit, agent, card.unwrap_or(0)));
+        rows.await?
+            .iter()
+            .map(|row| Ok((row.json(0)?, log::time_of(row.optional_text(1)?.unwrap_or_default()))))
+            .collect()
     }
-
-    pub(crate) async fn ended_turn(&self, goal: &GoalId, revision: u64) -> Result<Option<EndedTurn>> {
-        let query = sqlx::query_scalar("SELECT body FROM archive WHERE stream = ? AND shelf = ? AND id = ?");
-        let query = query.bind(goal.as_str()).bind(TURNS).bind(revision as i64);
-        Ok(decode(query.fetch_all(&self.readers).await?)?.pop())
-    }
-}
-
-fn decode<T: serde::de::DeserializeOwned>(bodies: Vec<String>) -> Result<Vec<T>> {
-    bodies.iter().map(|body| Ok(serde_json::from_str(body)?)).collect()
 }

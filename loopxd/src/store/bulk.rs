@@ -1,19 +1,19 @@
 //! Whole streams at a time, in memory that does not grow with them: for exports, imports, restores and checks.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use loopx_kernel::{FORMAT, Record, Stream};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{
-    ConnectOptions, Connection, QueryBuilder, Row, SqliteConnection,
-    sqlite::{SqliteConnectOptions, SqliteRow},
-};
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Error, MIGRATIONS, Result, Rows, Store, checksum, facts, log, to_json};
+use super::{
+    Db, Error, Origin, Result, Row, Rows, Sql, Store, checksum, commit,
+    db::{among, sql, texts},
+    facts, log, to_json,
+};
 
-const FIRST_CURSOR: &str = "SELECT cursor FROM events WHERE stream = ? ORDER BY revision LIMIT 1";
+const FIRST_CURSOR: &str = "SELECT cursor FROM events WHERE stream = $1 ORDER BY revision LIMIT 1";
 
 /// A record or a snapshot, as it is stored.
 #[derive(Clone)]
@@ -35,11 +35,15 @@ impl Entry {
         Self { checksum: checksum(&self.stream, self.revision, &json), json, stream: self.stream.clone(), ..*self }
     }
 
-    /// Of the columns stream, revision, format, checksum and JSON. Bytes that are not text fail the checksum later.
-    pub(super) fn read(row: SqliteRow) -> sqlx::Result<Self> {
-        let text = |column| Ok::<_, sqlx::Error>(String::from_utf8_lossy(row.try_get_unchecked(column)?).into_owned());
-        let (revision, format, checksum) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
-        Ok(Self { stream: text(0)?, revision, format, checksum, json: text(4)? })
+    /// From the columns stream, revision, format, checksum and JSON. Bytes that are not text fail the checksum later.
+    pub(super) fn read(row: &Row, first: usize) -> Result<Self> {
+        Ok(Self {
+            stream: row.lossy_text(first)?.into_owned(),
+            revision: row.number(first + 1)?,
+            format: row.number(first + 2)?.try_into().unwrap_or(u32::MAX),
+            checksum: row.signed(first + 3)?,
+            json: row.lossy_text(first + 4)?.into_owned(),
+        })
     }
 
     /// An error completes the sentence "the record …".
@@ -60,38 +64,39 @@ impl Entry {
 }
 
 /// A store, or a backup of one, as it was at one moment. Writers go on meanwhile.
-pub(crate) struct Frozen(SqliteConnection);
+pub(crate) struct Frozen(pub(super) Db);
 
 impl Frozen {
-    pub(crate) async fn backup(path: &Path) -> Result<Self> {
-        let mut backup = Self::open(SqliteConnectOptions::new().filename(path).read_only(true)).await?;
-        let newest: i64 =
-            sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations").fetch_one(&mut backup.0).await?;
-        if MIGRATIONS.version_exists(newest) { Ok(backup) } else { Err(Error::Newer) }
+    pub(super) async fn open(origin: Origin) -> Result<Self> {
+        let mut db = Db::to(origin);
+        db.run(sql!(db.origin.pick(["BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"]))).await?;
+        db.in_transaction = true;
+        db.run(sql!("SELECT 1 FROM events LIMIT 1")).await?;
+        Ok(Self(db))
     }
 
-    async fn open(options: SqliteConnectOptions) -> Result<Self> {
-        let mut connection = options.row_buffer_size(1_024).disable_statement_logging().connect().await?;
-        sqlx::raw_sql("BEGIN; SELECT 1 FROM events LIMIT 1").execute(&mut connection).await?;
-        Ok(Self(connection))
+    fn read<'a>(&'a mut self, sql: Sql<'a>) -> BoxStream<'a, Result<Entry>> {
+        self.0.stream(sql).map(|row| Entry::read(&row?, 0)).boxed()
     }
 
     /// In the log's order.
     pub(crate) fn entries(&mut self, only: Option<&str>) -> BoxStream<'_, Result<Entry>> {
-        let query = match only {
-            Some(stream) => sqlx::query(log::ENTRIES).bind(stream.to_owned()).bind(0),
-            None => sqlx::query("SELECT stream, revision, format, checksum, record FROM events ORDER BY cursor"),
-        };
-        query.try_map(Entry::read).fetch(&mut self.0).map_err(Error::from).boxed()
+        self.read(match only {
+            Some(stream) => sql!(log::ENTRIES, stream.to_owned(), 0_u64),
+            None => sql!("SELECT stream, revision, format, checksum, record FROM events ORDER BY cursor"),
+        })
     }
 
     pub(crate) fn entries_holding(&mut self, text: &str) -> BoxStream<'_, Result<Entry>> {
-        let query = sqlx::query("SELECT stream, revision, format, checksum, record FROM events WHERE instr(record, ?)");
-        query.bind(text.to_owned()).try_map(Entry::read).fetch(&mut self.0).map_err(Error::from).boxed()
+        let query = self.0.origin.pick([
+            "SELECT stream, revision, format, checksum, record FROM events WHERE instr(record, $1)",
+            "SELECT stream, revision, format, checksum, record FROM events WHERE strpos(record, $1) > 0",
+        ]);
+        self.read(sql!(query, text.to_owned()))
     }
 
     pub(crate) async fn damage(&mut self, stream: &str) -> Result<Option<String>> {
-        Ok(sqlx::query_scalar(log::DAMAGE).bind(stream).fetch_optional(&mut self.0).await?)
+        log::damage(&mut self.0, stream).await
     }
 
     pub(crate) async fn facts_are_sound(&mut self, stream: &str) -> Result<bool> {
@@ -99,30 +104,29 @@ impl Frozen {
     }
 
     pub(crate) async fn streams(&mut self) -> Result<Vec<String>> {
-        Ok(sqlx::query_scalar(log::STREAMS).fetch_all(&mut self.0).await?)
+        log::streams(&mut self.0).await
     }
 
     pub(crate) async fn first_cursor(&mut self, stream: &str) -> Result<u64> {
-        Ok(sqlx::query_scalar(FIRST_CURSOR).bind(stream).fetch_optional(&mut self.0).await?.unwrap_or(0))
+        self.0.number(sql!(FIRST_CURSOR, stream)).await
     }
 
     pub(crate) async fn snapshot(&mut self, stream: &str) -> Result<Option<Entry>> {
-        Ok(sqlx::query(log::SNAPSHOT).bind(stream).try_map(Entry::read).fetch_optional(&mut self.0).await?)
+        log::snapshot(&mut self.0, stream).await
     }
 
     /// What [`Rows::take_archive_sum`] gives for the same rows.
     pub(crate) async fn archive_sum(&mut self, stream: &str) -> Result<i64> {
-        let query = "SELECT shelf, id, revision, CAST(body AS BLOB) FROM archive WHERE stream = ?1
-                     UNION ALL SELECT name, regroups, revision, x'' FROM fact_writes WHERE stream = ?1";
-        let rows = sqlx::query_as::<_, (String, u64, u64, Vec<u8>)>(query).bind(stream).fetch(&mut self.0);
-        let add = async |sum: i64, (shelf, id, revision, body): (String, u64, u64, Vec<u8>)| {
-            Ok(sum.wrapping_add(archive_hash(&shelf, id, revision, &String::from_utf8_lossy(&body))))
+        let query = "SELECT shelf, id, revision, body FROM archive WHERE stream = $1
+                     UNION ALL SELECT name, regroups, revision, '' FROM fact_writes WHERE stream = $1";
+        let add = async |sum: i64, row: Row| {
+            Ok(sum.wrapping_add(archive_hash(row.text(0)?, row.number(1)?, row.number(2)?, &row.lossy_text(3)?)))
         };
-        Ok(rows.try_fold(0, add).await?)
+        self.0.stream(sql!(query, stream)).try_fold(0, add).await
     }
 
-    pub(crate) async fn close(self) -> Result<()> {
-        Ok(self.0.close().await?)
+    pub(crate) async fn close(mut self) -> Result<()> {
+        self.0.close().await
     }
 }
 
@@ -131,51 +135,53 @@ pub(super) fn archive_hash(shelf: &str, id: u64, revision: u64, body: &str) -> i
 }
 
 /// One transaction of any size. Nothing else writes until it ends.
-pub(crate) struct Bulk(OwnedMutexGuard<SqliteConnection>);
+pub(crate) struct Bulk(OwnedMutexGuard<Db>);
 
 impl Bulk {
-    async fn end<T, E: From<Error>>(mut self, mut done: std::result::Result<T, E>) -> std::result::Result<T, E> {
+    pub(super) async fn end<T, E: From<Error>>(
+        mut self,
+        mut done: std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
         if done.is_ok()
-            && let Err(error) = sqlx::query("COMMIT").execute(&mut *self.0).await
+            && let Err(error) = self.0.run(sql!("COMMIT")).await
         {
-            done = Err(Error::from(error).into());
+            done = Err(error.into());
         }
         if done.is_err() {
-            let _ = sqlx::query("ROLLBACK").execute(&mut *self.0).await;
+            let _ = self.0.run(sql!("ROLLBACK")).await;
         }
+        self.0.in_transaction = false;
         done
     }
 
-    pub(crate) async fn write(&mut self, mut rows: Rows) -> Result<()> {
-        let (small, stated, mut sql) = (rows.len() <= 256, std::mem::take(&mut rows.facts), QueryBuilder::new(""));
-        rows.push_onto(&mut sql);
-        sql.push("SELECT 1").build().persistent(small).execute(&mut *self.0).await?;
-        for (stream, records) in &stated {
-            facts::project(&mut self.0, stream, records).await?;
-        }
-        Ok(())
+    pub(crate) async fn write(&mut self, rows: Rows) -> Result<()> {
+        commit::write_in_steps(&mut self.0, rows).await
     }
 
     pub(crate) async fn overwrite(&mut self, entry: &Entry) -> Result<()> {
-        let query = sqlx::query("UPDATE events SET record = ?, checksum = ? WHERE stream = ? AND revision = ?");
-        let query = query.bind(&entry.json).bind(entry.checksum).bind(&entry.stream).bind(entry.revision as i64);
-        Ok(query.execute(&mut *self.0).await.map(drop)?)
+        let query = "UPDATE events SET record = $1, checksum = $2 WHERE stream = $3 AND revision = $4";
+        self.0.run(sql!(query, &*entry.json, entry.checksum, &*entry.stream, entry.revision)).await
     }
 
     /// Drops the kept replies and the waiting notifications that hold a text. They may hold just its start, so the
     /// replies of the streams that held it go too.
     pub(crate) async fn forget_copies(&mut self, text: &str, streams: &BTreeSet<String>) -> Result<()> {
-        let query =
-            "UPDATE requests SET reply = NULL WHERE instr(reply, ?1) OR stream IN (SELECT value FROM json_each(?2));
-                     DELETE FROM requests WHERE instr(key, ?1);
-                     DELETE FROM outbox WHERE instr(body, ?1)";
-        Ok(sqlx::query(query).bind(text).bind(to_json(streams)).execute(&mut *self.0).await.map(drop)?)
+        let query = self.0.origin.pick(among!("UPDATE requests SET reply = NULL WHERE stream", "$1"));
+        self.0.run(sql!(query, texts(streams.iter().map(String::as_str)))).await?;
+        for query in [
+            "UPDATE requests SET reply = NULL WHERE replace(reply, $1, '') <> reply",
+            "DELETE FROM requests WHERE replace(key, $1, '') <> key",
+            "DELETE FROM outbox WHERE replace(body, $1, '') <> body",
+        ] {
+            self.0.run(sql!(query, text)).await?;
+        }
+        Ok(())
     }
 
     /// Removes all that is derived from a stream.
     pub(crate) async fn clear_derived(&mut self, stream: &str) -> Result<()> {
-        for query in ["DELETE FROM archive WHERE stream = ?", "DELETE FROM snapshots WHERE stream = ?"] {
-            sqlx::query(query).bind(stream).execute(&mut *self.0).await?;
+        for query in ["DELETE FROM archive WHERE stream = $1", "DELETE FROM snapshots WHERE stream = $1"] {
+            self.0.run(sql!(query, stream)).await?;
         }
         facts::clear(&mut self.0, stream).await
     }
@@ -186,50 +192,62 @@ impl Bulk {
 }
 
 impl Store {
-    /// A connection of its own, because it may be kept long and the pool's are few.
+    /// A connection of its own, because it may be kept long and the readers are few.
     pub(crate) async fn freeze(&self) -> Result<Frozen> {
-        Frozen::open((*self.readers.connect_options()).clone()).await
+        Frozen::open(self.origin.clone()).await
     }
 
-    /// Facts are read and written in turns, so a batch that has any takes several queries.
-    pub(super) async fn write_in_steps(&self, rows: Rows) -> Result<()> {
-        let mut bulk = self.begin().await?;
-        let written = bulk.write(rows).await;
-        bulk.end(written).await
-    }
-
-    async fn begin(&self) -> Result<Bulk> {
+    /// `stay` is as for a commit.
+    pub(super) async fn begin(&self, stay: bool) -> Result<Bulk> {
         let mut bulk = Bulk(self.writer.clone().lock_owned().await);
-        sqlx::query("BEGIN IMMEDIATE").execute(&mut *bulk.0).await?;
+        bulk.0.run(sql!(self.origin.pick(["BEGIN IMMEDIATE", "BEGIN"]))).await?;
+        bulk.0.in_transaction = true;
+        if let Some(sharing) = &self.sharing
+            && let Err(error) = sharing.seize(&mut bulk.0, stay).await
+        {
+            return bulk.end(Err(error)).await;
+        }
         Ok(bulk)
     }
 
-    /// Commits what `work` writes if it succeeds.
+    /// Commits what `work` writes if it succeeds. The engine must be standing still.
     pub(crate) async fn in_bulk<T, E: From<Error>>(
         &self,
         work: impl AsyncFnOnce(&mut Bulk) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        let mut bulk = self.begin().await?;
-        let done = work(&mut bulk).await;
+        let mut bulk = self.begin(true).await?;
+        let mut done = work(&mut bulk).await;
+        if let (Ok(_), Some(sharing)) = (&done, &self.sharing) {
+            done = sharing.count_rewrite(&mut bulk.0).await.map_err(E::from).and(done);
+        }
         bulk.end(done).await
     }
 
     pub(crate) async fn first_cursor(&self, stream: &str) -> Result<u64> {
-        Ok(sqlx::query_scalar(FIRST_CURSOR).bind(stream).fetch_optional(&self.readers).await?.unwrap_or(0))
+        self.reader().await.number(sql!(FIRST_CURSOR, stream)).await
     }
 
     pub(crate) async fn holds(&self, entry: &Entry) -> Result<bool> {
-        let query = "SELECT count(*) FROM events WHERE stream = ? AND revision = ? AND checksum = ?";
-        let query = sqlx::query_scalar(query).bind(&entry.stream).bind(entry.revision as i64).bind(entry.checksum);
-        Ok(query.fetch_one(&self.readers).await?)
+        let query = "SELECT 1 FROM events WHERE stream = $1 AND revision = $2 AND checksum = $3";
+        Ok(!self.read(sql!(query, &*entry.stream, entry.revision, entry.checksum)).await?.is_empty())
     }
 
     /// Notes what a verification found of a stream's log, and returns whether that is news.
     pub(crate) async fn set_damage(&self, stream: &str, cause: Option<&str>) -> Result<bool> {
-        let query = match cause {
-            Some(cause) => sqlx::query("INSERT OR IGNORE INTO damage (cause, stream) VALUES (?, ?)").bind(cause),
-            None => sqlx::query("DELETE FROM damage WHERE stream = ?"),
-        };
-        Ok(query.bind(stream).execute(&mut *self.writer.lock().await).await?.rows_affected() > 0)
+        let changed = self.write(match cause {
+            Some(cause) => {
+                sql!(
+                    "INSERT INTO damage (stream, cause) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1",
+                    stream,
+                    cause
+                )
+            }
+            None => sql!("DELETE FROM damage WHERE stream = $1 RETURNING 1", stream),
+        });
+        let is_news = !changed.await?.is_empty();
+        if let Some(sharing) = self.sharing.as_ref().filter(|_| is_news) {
+            sharing.count_rewrite(&mut *self.writer.lock().await).await?;
+        }
+        Ok(is_news)
     }
 }

@@ -1,39 +1,41 @@
-//! SQLite. One connection writes; a small pool serves the reads that go past memory.
+//! The store: SQLite, or a PostgreSQL database that several daemons share. One connection writes, and a few others
+//! serve the reads that go past memory.
 
 mod archive;
 mod bulk;
 mod commit;
+mod db;
 mod facts;
+mod interface;
 mod log;
 mod outbox;
-mod salvage;
-mod upkeep;
+mod postgres;
+mod rows;
+mod sqlite;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 pub(crate) use bulk::{Bulk, Entry, Frozen};
-pub(crate) use commit::{Request, Rows};
-pub(crate) use log::Loaded;
+use db::{Db, Origin, Row, Sql};
+pub(crate) use interface::{Entered, Intent, Loaded, Log, News};
 use loopx_proto::{ErrorCode, Refusal};
 pub(crate) use outbox::Letter;
-use sqlx::{
-    ConnectOptions, Connection, SqliteConnection, SqlitePool,
-    migrate::{MigrateError, Migrator},
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
-};
-use tokio::sync::{Mutex, Notify};
+pub(crate) use postgres::{Address, Presence, Renewal};
+pub(crate) use rows::{Request, Rows};
+use sqlx::migrate::MigrateError;
+use tokio::sync::{Mutex, MutexGuard, Notify};
 
 /// The name of the daemon's own stream. No goal can have it.
 pub(crate) const SHARED_STREAM: &str = "@daemon";
 
-const READERS: u32 = 2;
-
-static MIGRATIONS: Migrator = sqlx::migrate!("../migrations/sqlite");
+const READERS: usize = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{0}")]
     Sql(sqlx::Error),
+    #[error("PostgreSQL: {0}")]
+    Postgres(String),
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error("a stored record cannot be read: {0}")]
@@ -43,21 +45,35 @@ pub(crate) enum Error {
 }
 
 impl Error {
+    fn code(&self) -> Option<std::borrow::Cow<'_, str>> {
+        if let Self::Sql(sqlx::Error::Database(error)) = self { error.code() } else { None }
+    }
+
     /// What was read is not what was written, so trying again will not help.
     pub(crate) fn is_corruption(&self) -> bool {
-        const SQLITE_CORRUPT: i32 = 11;
-        match self {
-            Self::Sql(sqlx::Error::Database(error)) => {
-                error.code().and_then(|code| code.parse::<i32>().ok()).is_some_and(|code| code & 0xff == SQLITE_CORRUPT)
-            }
-            error => matches!(error, Self::Sql(sqlx::Error::ColumnDecode { .. })),
-        }
+        const SQLITE_CORRUPT: u16 = 11;
+        // PostgreSQL's codes have five characters, and SQLite's fewer.
+        let is_corrupt = |code: &str| match code.len() {
+            5 => ["XX001", "XX002"].contains(&code),
+            _ => code.parse::<u16>().is_ok_and(|code| code & 0xff == SQLITE_CORRUPT),
+        };
+        self.code().is_some_and(|code| is_corrupt(&code)) || matches!(self, Self::Sql(sqlx::Error::ColumnDecode { .. }))
+    }
+
+    fn is_lost_connection(&self) -> bool {
+        self.code().is_some_and(|code| code.starts_with("57P")) || matches!(self, Self::Sql(sqlx::Error::Io(_)))
     }
 }
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         Self::Sql(error)
+    }
+}
+
+impl From<MigrateError> for Error {
+    fn from(error: MigrateError) -> Self {
+        if let MigrateError::VersionMissing(_) = error { Self::Newer } else { Self::Sql(error.into()) }
     }
 }
 
@@ -69,8 +85,15 @@ impl From<serde_json::Error> for Error {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
+        const LOCK_NOT_AVAILABLE: &str = "55P03";
         let refusal = Self::new(ErrorCode::StoreUnavailable, format!("the store is unavailable: {error}"));
-        if error.is_corruption() { refusal.hint("Run `loopx doctor --rebuild`.") } else { refusal }
+        match error {
+            error if error.is_corruption() => refusal.hint("Run `loopx doctor --rebuild`."),
+            error if error.code().is_some_and(|code| code == LOCK_NOT_AVAILABLE) => {
+                refusal.hint("Another daemon holds the log, as for an import or a purge. Try again.")
+            }
+            _ => refusal,
+        }
     }
 }
 
@@ -78,77 +101,51 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone)]
 pub(crate) struct Store {
-    writer: Arc<Mutex<SqliteConnection>>,
-    readers: SqlitePool,
+    /// That of a connection which only reads.
+    origin: Origin,
+    writer: Arc<Mutex<Db>>,
+    readers: Arc<[Mutex<Db>]>,
     /// Signalled when a commit has added to the outbox.
     posted: Arc<Notify>,
+    sharing: Option<Arc<postgres::Sharing>>,
 }
 
 impl Store {
-    pub(crate) async fn open(path: &Path) -> Result<Self> {
-        // SQLite gives its side files the mode of this one.
-        drop(crate::private::open(path)?);
-        Self::connect(SqliteConnectOptions::new().filename(path).synchronous(SqliteSynchronous::Full)).await
+    fn new(writer: Db, origin: Origin, sharing: Option<postgres::Sharing>) -> Self {
+        Self {
+            writer: Arc::new(Mutex::new(writer)),
+            readers: (0..READERS).map(|_| Mutex::new(Db::to(origin.clone()))).collect(),
+            origin,
+            posted: Arc::default(),
+            sharing: sharing.map(Arc::new),
+        }
     }
 
-    /// A store that does not wait for the disk.
-    pub(crate) async fn scratch(path: &Path) -> Result<Self> {
-        drop(crate::private::open(path)?);
-        Self::connect(SqliteConnectOptions::new().filename(path).synchronous(SqliteSynchronous::Off)).await
+    /// The same store, read through the connection that writes. That is never busy with another's query, and SQLite
+    /// empties the cache of every other connection at each commit.
+    pub(crate) fn for_engine(&self) -> Self {
+        Self { readers: Arc::default(), ..self.clone() }
     }
 
-    async fn connect(options: SqliteConnectOptions) -> Result<Self> {
-        let options = options.busy_timeout(Duration::from_secs(2)).disable_statement_logging();
-        let mut writer = writer_options(options.clone()).connect().await?;
-        MIGRATIONS.run(&mut writer).await.map_err(|error| match error {
-            MigrateError::VersionMissing(_) => Error::Newer,
-            error => Error::Sql(error.into()),
-        })?;
-        // The pool's timers are off, so that an idle daemon sleeps.
-        let pool = SqlitePoolOptions::new()
-            .max_connections(READERS)
-            .idle_timeout(None)
-            .max_lifetime(None)
-            .test_before_acquire(false);
-        let readers = pool.connect_lazy_with(options.read_only(true));
-        Ok(Self { writer: Arc::new(Mutex::new(writer)), readers, posted: Arc::default() })
+    async fn reader(&self) -> MutexGuard<'_, Db> {
+        match self.readers.iter().find_map(|reader| reader.try_lock().ok()) {
+            Some(idle) => idle,
+            None => self.readers.first().unwrap_or(&self.writer).lock().await,
+        }
     }
 
-    /// Folds the write-ahead log into the database, so that a stopped daemon leaves one whole file.
-    pub(crate) async fn close(&self) -> Result<()> {
-        self.readers.close().await;
-        self.empty_wal().await?;
-        Ok(self.writer.lock().await.clear_cached_statements().await?)
+    async fn read(&self, sql: Sql<'_>) -> Result<Vec<Row>> {
+        self.reader().await.all(sql).await
     }
 
-    /// Closes it for good, as one file that can be read without writing beside it.
-    pub(crate) async fn seal(self) -> Result<()> {
-        self.close().await?;
-        let writer = &mut *self.writer.lock().await;
-        sqlx::query("PRAGMA journal_mode = DELETE").execute(&mut *writer).await?;
-        salvage::let_go(writer).await
-    }
-
-    pub(crate) async fn empty_wal(&self) -> Result<()> {
-        let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
-        let busy: bool = checkpoint.fetch_one(&mut *self.writer.lock().await).await?;
-        if busy { Err(std::io::Error::other("a long read is under way").into()) } else { Ok(()) }
+    async fn write(&self, sql: Sql<'_>) -> Result<Vec<Row>> {
+        self.writer.lock().await.all(sql).await
     }
 
     #[cfg(test)]
-    pub(crate) async fn execute(&self, sql: &'static str) {
-        sqlx::raw_sql(sql).execute(&mut *self.writer.lock().await).await.unwrap();
+    pub(crate) async fn execute(&self, statement: &'static str) {
+        self.write(db::sql!(statement)).await.unwrap();
     }
-}
-
-fn writer_options(options: SqliteConnectOptions) -> SqliteConnectOptions {
-    (options.journal_mode(SqliteJournalMode::Wal))
-        .pragma("journal_size_limit", "16777216")
-        // Plain fsync does not reach the platter on macOS.
-        .pragma("fullfsync", "ON")
-        // A deleted goal must not stay behind in free pages.
-        .pragma("secure_delete", "ON")
-        .statement_cache_capacity(256)
 }
 
 /// Ties a text to its place, so that a changed, moved or swapped row is noticed.
@@ -165,4 +162,8 @@ pub(crate) fn short_hash(hash: blake3::Hash) -> i64 {
 /// Stored types hold only strings, numbers and maps with string keys, which always serialize.
 pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("serializable")
+}
+
+fn each_json<T: serde::de::DeserializeOwned>(rows: Vec<Row>) -> Result<Vec<T>> {
+    rows.iter().map(|row| row.json(0)).collect()
 }

@@ -46,7 +46,7 @@ impl Runner {
         };
         let mut worktree = None;
         if let Some(name) = name {
-            let project = self.engine.project(goal).await.map_err(|refusal| refusal.message)?.directory;
+            let project = self.project(goal).await.map_err(|refusal| refusal.message)?.directory;
             worktree = Some(self.worktree(goal, name, &project).await?);
         }
         let before = match (&job.place, &worktree) {
@@ -111,7 +111,7 @@ async fn check(spec: Spec, wrapper: &[String], time: Dur, stop: &CancellationTok
     Ran { end: cause.map_or(ran.end, End::CannotStart), ..ran }
 }
 
-fn can_run(program: &str, spec: &Spec) -> bool {
+pub(super) fn can_run(program: &str, spec: &Spec) -> bool {
     if program.contains('/') {
         process::is_executable(&Path::new(&spec.directory).join(program))
     } else {

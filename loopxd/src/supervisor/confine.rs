@@ -6,12 +6,13 @@ use loopx_kernel::Sandbox;
 use loopx_proto::Argv;
 
 use crate::{
+    config,
     process::{self, End, Limits, Spec},
     project::Place,
 };
 
 /// Under the user's home. Claude Code's sandbox hides such places too.
-const CREDENTIALS: [&str; 14] = [
+const CREDENTIALS: [&str; 15] = [
     ".aws",
     ".azure",
     ".claude",
@@ -24,6 +25,7 @@ const CREDENTIALS: [&str; 14] = [
     ".gnupg",
     ".kube",
     ".netrc",
+    ".pgpass",
     ".pypirc",
     ".ssh",
 ];
@@ -51,7 +53,8 @@ fn bubblewrap(spec: &Spec, home: &Path) -> Argv {
         argv.extend(from.into_iter().chain([at]).map(|path| path.to_string_lossy().into_owned()));
     };
     let user = process::variable("HOME", spec.env.as_ref()).map(PathBuf::from);
-    let hidden = user.iter().flat_map(|user| CREDENTIALS.map(|name| user.join(name))).chain([home.to_owned()]);
+    let hidden = user.iter().flat_map(|user| CREDENTIALS.map(|name| user.join(name)));
+    let hidden = hidden.chain(config::files(home).filter(|file| !file.starts_with(home))).chain([home.to_owned()]);
     for path in hidden.filter_map(|path| path.canonicalize().ok()) {
         if path.is_dir() {
             mount("--tmpfs", None, &path)

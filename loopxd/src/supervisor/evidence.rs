@@ -17,10 +17,8 @@ impl Runner {
         if hashes.is_empty() || receipt.evidence.len() > limits::EVIDENCE_REFS {
             return Ok(());
         }
-        let project = self.engine.project(goal).await?;
-        if project.root == project.directory {
-            return Ok(());
-        }
+        let project = self.engine.read(goal.clone(), |view| Ok(view.own_project().cloned())).await?;
+        let Some(project) = project.filter(|project| project.root != project.directory) else { return Ok(()) };
         let env = self.files.env(goal).unwrap_or_default();
         let git = Git { directory: Path::new(&project.directory), env: env.as_ref(), author: "" };
         // Without a git to ask, it is taken on trust like any other reference.

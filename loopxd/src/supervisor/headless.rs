@@ -45,8 +45,7 @@ impl Runner {
         let (envelope, client) = (stint.envelope, hosts::client(host));
         let (name, settings) = host.headless().ok_or("the host is not a coding client")?;
         let scratch = self.files.turns(&envelope.goal).map_err(|error| error.to_string())?;
-        let dollars_left =
-            self.engine.read(envelope.goal.clone(), |view| Ok(view.dollars_left())).await.unwrap_or_default();
+        let dollars_left = self.read(&envelope.goal, |view| Ok(view.dollars_left())).await.unwrap_or_default();
         let (memory, card) =
             (scratch.join(format!("{}.json", envelope.agent)), envelope.todo.as_ref().map(|todo| todo.id));
         let last = std::fs::read(&memory).ok().and_then(|json| serde_json::from_slice::<Conversation>(&json).ok());

@@ -1,6 +1,10 @@
 //! One supervised turn: claim, get the workspace ready, run the host, and hand in what it said as the receipt.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    pin::pin,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use loopx_kernel::{Admit, Charge, HostFailure, HostFault, Interrupt, Unheard, excerpt, redact_json, shorten};
 use loopx_proto::{
@@ -10,7 +14,7 @@ use loopx_proto::{
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Runner, worktrees};
+use super::{Runner, persist, worktrees};
 use crate::{
     process::{self, End, Limits, Ran, Spec, Stream, Tap},
     transcript,
@@ -42,6 +46,8 @@ pub(super) struct Stint<'a> {
     pub(super) in_worktree: bool,
     runner: &'a Runner,
     stop: &'a CancellationToken,
+    /// When its lease ends, by a clock that need not agree with the log's on what time it is.
+    ends: Instant,
     transcript: Mutex<transcript::Writer>,
 }
 
@@ -60,14 +66,32 @@ impl Stint<'_> {
 
     /// `keep` is how much of the end of stdout is wanted.
     pub(super) async fn run(&self, spec: &Spec, keep: usize, tap: &Tap<'_>) -> Ran {
-        let time = (self.envelope.turn.expires_at + OVERRUN).since(jiff::Timestamp::now().into());
+        let time = Dur(self.ends.saturating_duration_since(Instant::now()).as_millis() as u64 + OVERRUN.0);
         process::run_with(spec, Limits { time, flood: self.runner.output_limit, keep }, self.over(), tap).await
     }
 }
 
 impl Runner {
+    /// One turn with a command as its host, until the caller has `gone` or the machine's term ends.
+    pub(crate) async fn run_command(
+        &self,
+        claim: Claim,
+        command: (Argv, Option<Env>),
+        gone: &CancellationToken,
+    ) -> Result<Option<TurnId>, Refusal> {
+        let stop = self.term().child_token();
+        let mut turn = pin!(self.run_turn(claim, Some(command), &stop));
+        match gone.run_until_cancelled(&mut turn).await {
+            Some(ran) => ran,
+            None => {
+                stop.cancel();
+                turn.await
+            }
+        }
+    }
+
     /// Runs `command`, or else the agent's own host. Returns the turn, if one was admitted.
-    pub(crate) async fn run_turn(
+    pub(super) async fn run_turn(
         &self,
         mut claim: Claim,
         command: Option<(Argv, Option<Env>)>,
@@ -75,12 +99,19 @@ impl Runner {
     ) -> Result<Option<TurnId>, Refusal> {
         let Some(_slot) = stop.run_until_cancelled(self.turns.acquire(&claim)).await else { return Ok(None) };
         let (goal, agent) = (claim.goal.clone(), claim.agent.clone());
-        let about = self
-            .engine
-            .read(goal.clone(), move |view| Ok((view.goal.profile(&agent)?.clone(), view.goal.project().clone())));
-        let (profile, project) = about.await?;
+        let about = self.engine.read(goal.clone(), move |view| {
+            Ok((
+                view.goal.profile(&agent)?.clone(),
+                view.local_project()?.clone(),
+                view.runs_agent(&agent),
+                view.turn_limit(),
+            ))
+        });
+        let (profile, project, is_ours, lease) = about.await?;
         let (argv, env) = command.unzip();
-        let Some(host) = argv.map(|argv| Host::Command { argv }).or(profile.host) else { return Ok(None) };
+        let Some(host) = argv.map(|argv| Host::Command { argv }).or(profile.host.filter(|_| is_ours)) else {
+            return Ok(None);
+        };
         let mut worktree = None;
         if profile.worktree {
             let own = self.worktree(&goal, claim.agent.as_str(), &project.directory).await.map_err(Refusal::invalid)?;
@@ -88,11 +119,17 @@ impl Runner {
         }
 
         let worktree_of = worktree.is_some().then(|| claim.agent.clone());
-        let claimed = self.engine.write(Admit { params: claim, supervised: true, worktree_of }, Actor::Daemon).await?;
+        let admit = Admit { params: Claim { lease: Some(lease), ..claim }, supervised: true, worktree_of };
+        let claimed = if self.is_shared {
+            self.report(admit, stop).await?
+        } else {
+            self.engine.write(admit, Actor::Daemon).await?
+        };
+        let ends = Instant::now() + lease.into();
         let Some(envelope) = &claimed.turn_envelope else { return Ok(None) };
         let turn = &envelope.turn.id;
         let transcript = Mutex::new(transcript::Writer::create(self.files.turns(&goal), turn, &envelope.agent));
-        let stint = Stint { envelope, in_worktree: worktree.is_some(), runner: self, stop, transcript };
+        let stint = Stint { envelope, in_worktree: worktree.is_some(), runner: self, stop, ends, transcript };
         tracing::debug!(%turn, agent = %envelope.agent, route = %envelope.route, "starting a host");
 
         let worked = tokio::select! {
@@ -139,8 +176,7 @@ impl Runner {
         if let Some(worktree) = worktree {
             self.get_ready(worktree, stint.over()).await?;
             let turn = envelope.turn.id.clone();
-            let merge =
-                self.engine.read(turn.goal.clone(), move |view| Ok(view.merge_of(&turn))).await.unwrap_or_default();
+            let merge = self.read(&envelope.goal, move |view| Ok(view.merge_of(&turn))).await.unwrap_or_default();
             let resumes = worktree.begin(envelope, merge.as_deref()).await?;
             if resumes && host.headless().is_some_and(|(_, settings)| settings.sandbox == Some(true)) {
                 worktrees::put_back_host_settings(worktree, merge.as_deref()).await?;
@@ -218,13 +254,19 @@ impl Runner {
     ) -> Result<(), Refusal> {
         json.as_object_mut().map(|fields| fields.remove("turn"));
         let mut receipt = Receipt { usage, ..decode(json)? };
-        let vetted = self.vet_evidence(&turn.goal, &mut receipt).await;
+        let vet = || async {
+            let mut vetted = receipt.clone();
+            self.vet_evidence(&turn.goal, &mut vetted).await.map(|()| vetted)
+        };
+        let vetted = persist(vet, stop).await;
+        // If it is refused, it has no evidence that counts.
+        receipt.evidence = vetted.as_ref().map(|vetted| vetted.evidence.clone()).unwrap_or_default();
         match commit.filter(|_| matches!(receipt.outcome, Outcome::Done | Outcome::Progress)) {
             Some(commit) => {
                 receipt.evidence.truncate(limits::EVIDENCE_REFS - 1);
                 receipt.evidence.push(format!("commit:{}", commit.get(..12).unwrap_or(&commit)));
             }
-            None => vetted?,
+            None => drop(vetted?),
         }
         self.report(SubmitReceipt { turn: turn.clone(), wait: None, receipt }, stop).await.map(drop)
     }

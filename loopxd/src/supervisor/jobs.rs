@@ -87,7 +87,7 @@ impl Jobs<'_> {
     async fn send(&self, call: JobCall) -> Result<String, String> {
         let is_launch = matches!(call, JobCall::Launch { .. });
         if self.is_local() {
-            let read = || self.runner.engine.read(self.goal.clone(), |view| Ok(view.goal.sandbox().cloned()));
+            let read = || self.runner.read(self.goal, |view| Ok(view.goal.sandbox().cloned()));
             let sandbox = if is_launch { read().await.map_err(|refusal| refusal.message)? } else { None };
             let home = self.runner.files.home();
             let confine = |spec: &Spec| sandbox.as_ref().map(|it| confine::wrapper(it, spec, home)).unwrap_or_default();

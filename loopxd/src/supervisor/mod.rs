@@ -8,6 +8,7 @@ mod host;
 mod jobs;
 mod probe;
 mod provider;
+mod takeover;
 mod turns;
 mod worktrees;
 
@@ -18,7 +19,7 @@ use std::{
     time::Duration,
 };
 
-use loopx_kernel::{Command, Job};
+use loopx_kernel::{Command, Job, Project, View};
 use loopx_proto::{Actor, Argv, Claim, Env, ErrorCode, GoalId, Home, ROLE_VARIABLE, Refusal, Running, Work};
 pub(crate) use probe::output;
 use tokio::{
@@ -30,7 +31,7 @@ use turns::Turns;
 
 use crate::{
     config,
-    engine::{Agendas, Handle, Reply},
+    engine::{Agendas, Caller, Handle, Reply, Retry},
     git::Git,
     goal_files::GoalFiles,
     process::Spec,
@@ -51,6 +52,10 @@ pub(crate) struct Runner {
     probes: Semaphore,
     output_limit: u64,
     variables: Env,
+    /// Other daemons use the store, and it is across a network.
+    is_shared: bool,
+    /// Cancelled when no child may run: the daemon is stopping, or the machine's lease has run out.
+    term: std::sync::Mutex<CancellationToken>,
 }
 
 impl Runner {
@@ -70,7 +75,17 @@ impl Runner {
                 .iter()
                 .map(|(name, value)| ((*name).to_owned(), value.to_string_lossy().into_owned()))
                 .collect(),
+            is_shared: false,
+            term: std::sync::Mutex::default(),
         }
+    }
+
+    pub(crate) fn sharing(self, is_shared: bool) -> Self {
+        Self { is_shared, ..self }
+    }
+
+    fn term(&self) -> std::sync::MutexGuard<'_, CancellationToken> {
+        self.term.lock().expect("a panic ends the daemon")
     }
 
     pub(crate) fn spec(&self, argv: Argv, directory: String, env: Option<Env>) -> Spec {
@@ -104,7 +119,13 @@ impl Runner {
                     Job::Verify(_) => Some(Work::Check),
                     Job::Land(_) => Some(Work::Merge),
                     Job::Effect(_) => Some(Work::Effect),
-                    Job::Turn(_) | Job::Probe(_) | Job::CheckProvider(_) | Job::Abandon(..) | Job::Tidy { .. } => None,
+                    Job::Turn(_)
+                    | Job::Probe(_)
+                    | Job::CheckProvider(_)
+                    | Job::Abandon(..)
+                    | Job::Tidy { .. }
+                    | Job::TakeOver(_)
+                    | Job::Erase(_) => None,
                 });
                 jobs.extend(work.map(|work| Running { goal: goal.id().clone(), work, agent: None }));
             }
@@ -123,16 +144,26 @@ impl Runner {
     where
         C: Command<Reply: Reply> + Clone + Sync,
     {
-        loop {
-            let reply = self.engine.write(command.clone(), Actor::Daemon).await;
-            let passing =
-                |refusal: &Refusal| matches!(refusal.code, ErrorCode::StoreUnavailable | ErrorCode::Overloaded);
-            if !reply.as_ref().is_err_and(passing)
-                || stop.run_until_cancelled(tokio::time::sleep(RETRY)).await.is_none()
-            {
-                return reply;
-            }
-        }
+        // A commit whose answer was lost on the network may have happened.
+        let key =
+            self.is_shared.then(|| format!("daemon-{:x?}", [(); 2].map(|()| getrandom::u64().unwrap_or_default())));
+        let retry = key.map(|key| Retry { key, digest: 0 });
+        persist(|| self.engine.write(command.clone(), Caller { retry: retry.clone(), ..Actor::Daemon.into() }), stop)
+            .await
+    }
+
+    /// Nor does a job fail because the database is restarting.
+    async fn read<R, F>(&self, goal: &GoalId, read: F) -> Result<R, Refusal>
+    where
+        R: Send + Sync + 'static,
+        F: FnOnce(View<'_>) -> Result<R, Refusal> + Clone + Send + Sync + 'static,
+    {
+        let term = self.term().clone();
+        persist(|| self.engine.read(goal.clone(), read.clone()), &term).await
+    }
+
+    async fn project(&self, goal: &GoalId) -> Result<Project, Refusal> {
+        self.read(goal, |view| view.local_project().cloned()).await
     }
 
     /// `stop` comes when the job leaves the agenda, or with the daemon's `shutdown`.
@@ -144,6 +175,8 @@ impl Runner {
             Job::CheckProvider(provider) => self.check_provider(goal, provider, stop).await,
             Job::Effect(effect) => self.carry_out(goal, effect, stop, shutdown).await,
             Job::Abandon(provider, keys) => jobs::Jobs { runner: self, goal, provider, stop }.abandon(keys).await,
+            Job::TakeOver(needs) => self.take_over(goal, needs, stop).await,
+            Job::Erase(project) => return self.remove_all_worktrees(goal, project).await,
             Job::Land(landing) => self.land(goal, landing, stop).await,
             Job::Tidy { agents, ended } => self.tidy(goal, agents, *ended, stop).await,
         };
@@ -151,6 +184,20 @@ impl Runner {
             tracing::warn!(%goal, "a job failed: {refusal}");
             // It may still be on the agenda, and would start again at once.
             stop.run_until_cancelled(tokio::time::sleep(RETRY)).await;
+        }
+    }
+}
+
+/// Tries again, until `stop`, for as long as the store is unavailable.
+async fn persist<R, F>(attempt: impl Fn() -> F, stop: &CancellationToken) -> Result<R, Refusal>
+where
+    F: Future<Output = Result<R, Refusal>>,
+{
+    loop {
+        let reply = attempt().await;
+        let passing = |refusal: &Refusal| matches!(refusal.code, ErrorCode::StoreUnavailable | ErrorCode::Overloaded);
+        if !reply.as_ref().is_err_and(passing) || stop.run_until_cancelled(tokio::time::sleep(RETRY)).await.is_none() {
+            return reply;
         }
     }
 }
@@ -164,7 +211,8 @@ fn is_same_work(one: &Job, other: &Job) -> bool {
 }
 
 /// Returns after `stop`, when every child has ended.
-pub(crate) async fn run(runner: Arc<Runner>, mut agendas: Agendas, stop: CancellationToken) {
+pub(crate) async fn run(runner: Arc<Runner>, agendas: &mut Agendas, stop: CancellationToken) {
+    *runner.term() = stop.clone();
     let mut running: HashMap<GoalId, Vec<(Job, CancellationToken)>> = HashMap::new();
     let mut tasks = JoinSet::new();
     loop {

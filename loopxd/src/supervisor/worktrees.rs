@@ -39,8 +39,7 @@ impl Runner {
         if worktree.is_ready() {
             return Ok(());
         }
-        let setup =
-            self.engine.read(worktree.goal.clone(), |view| Ok((view.goal.setup().cloned(), view.check_limit())));
+        let setup = self.read(&worktree.goal, |view| Ok((view.goal.setup().cloned(), view.check_limit())));
         let (setup, time) = setup.await.map_err(|refusal| refusal.message)?;
         {
             // Two worktrees that are made at once would both try to move the branch.
@@ -58,7 +57,7 @@ impl Runner {
     }
 
     pub(super) async fn land(&self, goal: &GoalId, landing: &Landing, stop: &CancellationToken) -> Result<(), Refusal> {
-        let project = self.engine.project(goal).await?.directory;
+        let project = self.project(goal).await?.directory;
         let merged = async {
             let worktree = self.worktree(goal, BRANCH_WORKTREE, &project).await?;
             let Some(tip) = worktree.fast_forward(&landing.commit).await? else { return Ok(Merge::Merged) };
@@ -79,7 +78,7 @@ impl Runner {
         ended: bool,
         stop: &CancellationToken,
     ) -> Result<(), Refusal> {
-        let project = self.engine.project(goal).await?.directory;
+        let project = self.project(goal).await?.directory;
         let names = agents.iter().map(AgentId::as_str).chain(ended.then_some(BRANCH_WORKTREE));
         self.remove_worktrees(goal, &project, names.map(str::to_owned).collect(), false).await;
         self.report(Tidied { goal: goal.clone(), agents: agents.to_vec() }, stop).await

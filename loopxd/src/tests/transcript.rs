@@ -146,7 +146,8 @@ impl Script {
             "jobs" => {
                 let name = |job| match job {
                     Job::Turn(agent) => format!("turn {agent}"),
-                    Job::Land(_) | Job::Tidy { .. } => "git".to_owned(),
+                    Job::Land(_) | Job::Tidy { .. } | Job::Erase(_) => "git".to_owned(),
+                    Job::TakeOver(_) => "take over".to_owned(),
                     Job::Abandon(..) => "abandon".to_owned(),
                     Job::CheckProvider(provider) => format!("provider {}", provider.name),
                     Job::Effect(job) => format!("effect {}", job.card),

@@ -23,7 +23,7 @@ use crate::{
     engine::{Engine, Handle},
     goal_files::GoalFiles,
     rpc::{self, Server, Service},
-    store::{SHARED_STREAM, Store},
+    store::{Log, SHARED_STREAM, Store},
     supervisor::Runner,
 };
 
@@ -97,7 +97,7 @@ impl Daemon {
         let store = Store::scratch(&directory.path().join("loopx.db")).await.unwrap();
         let files = GoalFiles::new(&home);
         let source = Box::new(move || *clocks.lock().unwrap());
-        let (engine, handle, _) = Engine::load(store.clone(), source, files.clone()).await.unwrap();
+        let (engine, handle, _) = Engine::load(store.for_engine(), source, files.clone()).await.unwrap();
         let config: Config = Figment::extract(&config::defaults()).unwrap();
         let server = Arc::new(Server::new(Service {
             engine: handle.clone(),

@@ -11,7 +11,7 @@ use std::{
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use futures_util::TryStreamExt;
 use loopx_kernel::{Event, FORMAT, Record};
-use loopx_proto::{ErrorCode, Export, Exported, Refusal, VERSION};
+use loopx_proto::{ErrorCode, Export, Exported, Home, Refusal, VERSION};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -47,7 +47,12 @@ struct Trailer {
     end_after_events: u64,
 }
 
-pub(crate) async fn export(engine: Handle, store: Store, Export { goal, path }: Export) -> Result<Exported> {
+pub(crate) async fn export(
+    engine: Handle,
+    store: Store,
+    home: Home,
+    Export { goal, path }: Export,
+) -> Result<Exported> {
     let (path, only) = (absolute(&path)?, goal.clone());
     let damaged = engine.look(move |state| {
         let goals = only.map_or_else(
@@ -72,8 +77,7 @@ pub(crate) async fn export(engine: Handle, store: Store, Export { goal, path }: 
     }
     let mut start = [0; SQLITE.len()];
     let is_database = File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == SQLITE;
-    let in_home = path.parent().and_then(|it| it.canonicalize().ok())
-        == store.path().parent().and_then(|it| it.canonicalize().ok());
+    let in_home = path.parent().and_then(|it| it.canonicalize().ok()) == home.path().canonicalize().ok();
     if is_database || in_home {
         return Err(unusable(path, "an export does not replace a database, or go among the daemon's own files"));
     }

@@ -15,6 +15,9 @@ use crate::{
 /// Rows that are written at once.
 pub(super) const CHUNK: usize = 1_000;
 
+/// How far ahead of this clock the one that wrote a source may have been.
+pub(super) const SLACK: Dur = Dur::hours(24);
+
 /// A record, and where in its source it is, for an error.
 pub(super) type Sourced = (Entry, Option<u64>);
 
@@ -31,13 +34,17 @@ pub(super) struct Surveyed {
 
 impl Survey {
     /// Reads a source to its end, and writes nothing.
-    pub(super) async fn of(mut source: impl Stream<Item = Result<Sourced>> + Unpin, now: Time) -> Result<Self> {
+    pub(super) async fn of(
+        mut source: impl Stream<Item = Result<Sourced>> + Unpin,
+        now: Time,
+        slack: Dur,
+    ) -> Result<Self> {
         let mut survey = Self::default();
         while let Some((entry, line)) = source.try_next().await? {
             survey.take(&entry, line, &mut Rows::default())?;
         }
         // The log's time never goes back, so such a record would set it forward for good.
-        match survey.0.values().map(|stream| stream.replay.at).max().filter(|&last| last > now + Dur::hours(24)) {
+        match survey.0.values().map(|stream| stream.replay.at).max().filter(|&last| last > now + slack) {
             Some(last) => Err(Refusal::invalid(format!("its last record is dated {last}, and the time here is {now}"))
                 .hint("Nothing was changed. Check the clocks of both machines.")),
             None => Ok(survey),

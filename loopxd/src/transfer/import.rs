@@ -9,16 +9,18 @@ use loopx_proto::{Dur, ErrorCode, Import, Imported, ImportedGoal, Refusal};
 use super::{
     Result, absolute,
     file::Reader,
-    graft::{Sourced, Survey, graft},
+    graft::{SLACK, Sourced, Survey, graft},
     unusable,
 };
 use crate::{
     engine::Handle,
     python,
-    store::{Entry, Store},
+    store::{Entry, Log, Store},
 };
 
 const COMMANDS_SHOWN: usize = 100;
+/// A shared log's time stands still, for every machine, until the database's clock reaches its last record.
+const SHARED_SLACK: Dur = Dur::seconds(5);
 
 pub(crate) async fn import(engine: Handle, store: Store, params: Import) -> Result<Imported> {
     let (path, only) = (absolute(&params.path)?, params.goal.as_ref());
@@ -40,7 +42,7 @@ pub(crate) async fn import(engine: Handle, store: Store, params: Import) -> Resu
         Result::Ok(stream::iter(entries))
     };
 
-    let mut survey = Survey::of(source()?, now).await?;
+    let mut survey = Survey::of(source()?, now, if store.machine().is_some() { SHARED_SLACK } else { SLACK }).await?;
     survey.0.retain(|stream, _| only.is_none_or(|goal| goal.as_str() == stream));
     if let Some(goal) = only.filter(|_| !survey.0.values().any(|it| it.replay.goal().is_some_and(|goal| goal.exists())))
     {
@@ -72,7 +74,7 @@ pub(crate) async fn import(engine: Handle, store: Store, params: Import) -> Resu
                     let theirs = converted.iter().flat_map(|project| &project.goals).find(|it| it.goal == *goal.id());
                     imported.goals.push(ImportedGoal {
                         summary: Kernel::default()
-                            .view(goal, Outside { now, skew: Dur::ZERO, project_present })
+                            .view(goal, Outside { now, skew: Dur::ZERO, project_present, consented: false })
                             .summary(),
                         already_here,
                         commands: goal.commands_to_run(COMMANDS_SHOWN),

@@ -7,14 +7,14 @@ use loopx_proto::{ErrorCode, GoalId, Refusal, Restore, Restored};
 
 use super::{
     Result, absolute,
-    graft::{Sourced, Survey, graft},
+    graft::{SLACK, Sourced, Survey, graft},
     unusable,
     verify::salvage,
 };
 use crate::{
     backups::Backups,
     engine::Handle,
-    store::{self, Frozen, SHARED_STREAM, Store},
+    store::{self, Frozen, Log, SHARED_STREAM, Store},
 };
 
 pub(crate) async fn restore(engine: Handle, store: Store, backups: Backups, params: Restore) -> Result<Restored> {
@@ -28,7 +28,7 @@ pub(crate) async fn restore(engine: Handle, store: Store, backups: Backups, para
             .hint("Nothing was changed. For a file that `loopx export` wrote, use `loopx import`."),
     })?;
     let now = engine.look(|state| Ok(state.now.time)).await?;
-    let surveyed = Survey::of(source(&mut backup, path, only), now).await;
+    let surveyed = Survey::of(source(&mut backup, path, only), now, SLACK).await;
     let survey = surveyed.map_err(|refusal| {
         refusal.hint("Nothing was changed. Try another backup, or its sound goals one at a time with -g.")
     })?;

@@ -104,10 +104,11 @@ async fn examine(log: &mut Frozen, stream: &str, events: &mut u64) -> Result<(u6
 
 /// Moves the store into a new file. The old one is kept, since a tool may get more out of it.
 pub(super) async fn salvage(engine: &Handle, store: &Store) -> Result<()> {
-    let (mut hold, path) = (engine.hold().await?, store.path());
-    let directory = tempfile::tempdir_in(path.parent().unwrap_or(&path)).map_err(store::Error::from)?;
+    let Some(path) = store.file() else { return Ok(()) };
+    let mut hold = engine.hold().await?;
+    let directory = tempfile::tempdir_in(path.parent().unwrap_or(path)).map_err(store::Error::from)?;
     let sound = Store::scratch(&directory.path().join("loopx.db")).await?;
-    sound.take_readable(&path, hold.cursor).await?;
+    sound.take_readable(path, hold.cursor).await?;
     let mut log = sound.freeze().await?;
     for stream in log.streams().await? {
         match examine(&mut log, &stream, &mut 0).await?.1 {

@@ -1,7 +1,7 @@
 //! `loopx agent`.
 
 use clap::Subcommand;
-use loopx_proto::{AddAgent, AgentId, GetGoal, Grant, Key, PauseGoal, RemoveAgent, ResumeGoal};
+use loopx_proto::{AddAgent, AgentId, GetGoal, Grant, Key, MachineId, PauseGoal, RemoveAgent, ResumeGoal};
 
 use super::{host::HostArgs, values};
 use crate::{
@@ -30,6 +30,12 @@ pub(crate) enum AgentCommand {
         /// Let it take the direction reviews, see all lanes and make proposals
         #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         supervisor: Option<bool>,
+        /// Run its host on this machine while that is up, instead of on the one that runs the goal
+        #[arg(long, value_name = "NAME")]
+        machine: Option<MachineId>,
+        /// Run its host on the machine that runs the goal again
+        #[arg(long, conflicts_with = "machine")]
+        no_machine: bool,
         /// Stop running its turns from the daemon
         #[arg(long, conflicts_with = "HostArgs")]
         no_host: bool,
@@ -51,7 +57,18 @@ impl AgentCommand {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
         let goal = cx.goal().await?;
         match self {
-            Self::Add { name, capabilities, account, grants, no_grants, supervisor, no_host, host } => {
+            Self::Add {
+                name,
+                capabilities,
+                account,
+                grants,
+                no_grants,
+                supervisor,
+                machine,
+                no_machine,
+                no_host,
+                host,
+            } => {
                 let hosted = host.agents(&goal, Some(name.clone()))?.remove(0);
                 let add = AddAgent {
                     capabilities: (!capabilities.is_empty()).then_some(capabilities),
@@ -59,6 +76,7 @@ impl AgentCommand {
                     grants: (no_grants || !grants.is_empty()).then_some(grants),
                     account,
                     supervisor,
+                    machine: (no_machine || machine.is_some()).then_some(machine),
                     ..hosted
                 };
                 cx.call(&add, |_| String::new()).await?;

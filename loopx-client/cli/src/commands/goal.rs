@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use loopx_proto::{CancelGoal, DeleteGoal, GetGoal, GoalSettings, ListGoals, PauseGoal, ResumeGoal, UpdateGoal};
+use loopx_proto::{
+    CancelGoal, DeleteGoal, GetGoal, GoalSettings, JoinGoal, LeaveGoal, ListGoals, PauseGoal, ResumeGoal, UpdateGoal,
+};
 
 use super::settings::SettingsArgs;
 use crate::{
@@ -26,6 +28,17 @@ pub(crate) enum GoalCommand {
     Resume,
     /// Point a goal at its project's new directory
     Move { directory: PathBuf },
+    /// Let this machine run the commands of a goal in a shared store, in this shell's environment
+    Join {
+        /// The project's directory on this machine
+        #[arg(default_value = ".")]
+        directory: PathBuf,
+        /// Run the goal here from now on, not only when no other machine does
+        #[arg(long)]
+        run: bool,
+    },
+    /// Run no more of a shared goal's commands on this machine
+    Leave,
     /// End a goal and cancel its cards. Its history stays
     Cancel,
     /// Erase a goal and its history. The goal must be named with -g
@@ -87,6 +100,19 @@ impl GoalCommand {
                     settings: GoalSettings::default(),
                 };
                 cx.show(&update, |_| format!("Moved {} to {project}.", update.goal)).await
+            }
+            Self::Join { directory, run } => {
+                let (goal, project) = (cx.goal().await?, absolute(&directory)?);
+                cx.call(&JoinGoal { goal: goal.clone(), project, run: Some(run), env: cx.environment() }, |_| {
+                    String::new()
+                })
+                .await?;
+                cx.say(&render::goal(&cx.client.call(&GetGoal { goal }).await?));
+                Ok(Exit::Ok)
+            }
+            Self::Leave => {
+                let goal = cx.goal().await?;
+                cx.show(&LeaveGoal { goal: goal.clone() }, |_| format!("This machine has left {goal}.")).await
             }
             Self::Cancel => {
                 let goal = cx.goal().await?;

@@ -1,7 +1,7 @@
 //! `loopx status` and `loopx explain`.
 
 use clap::Args;
-use loopx_proto::{CardId, Explain, GetGoal, GoalStatus, Hold, ListGoals};
+use loopx_proto::{CardId, Explain, GetDaemon, GetGoal, GoalStatus, GoalSummary, Hold, ListGoals};
 
 use crate::{
     context::{Context, Exit, is_live},
@@ -37,6 +37,9 @@ pub(crate) async fn status(cx: &Context) -> anyhow::Result<Exit> {
         .iter()
         .filter(|goal| !in_full.contains(&goal.goal) && (is_live(goal) || here.contains(&goal.goal)))
         .collect();
+    // On a shared store, a goal that no machine runs needs the owner.
+    let is_shared = !others.is_empty() && cx.client.call(&GetDaemon {}).await?.machine.is_some();
+    let is_stranded = |goal: &GoalSummary| is_shared && goal.status == GoalStatus::Open && goal.runs_on.is_none();
     let (mut needs, mut sections) = (Vec::new(), Vec::new());
     for goal in in_full {
         let view = cx.client.call(&GetGoal { goal: goal.clone() }).await?;
@@ -45,7 +48,7 @@ pub(crate) async fn status(cx: &Context) -> anyhow::Result<Exit> {
     }
     for (index, goal) in others
         .iter()
-        .filter(|goal| goal.questions + goal.proposals > 0 || goal.status == GoalStatus::Unhealthy)
+        .filter(|goal| goal.questions + goal.proposals > 0 || goal.status == GoalStatus::Unhealthy || is_stranded(goal))
         .enumerate()
     {
         if index < ASKED_IN_FULL {

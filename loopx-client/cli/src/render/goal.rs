@@ -1,6 +1,9 @@
 //! Goals, their agents and their ledgers.
 
-use loopx_proto::{AgentView, Budget, GoalId, GoalSummary, GoalView, Host, Liveness, Policy, Proposal, Reason, Spent};
+use loopx_proto::{
+    AgentView, Budget, GoalId, GoalStatus, GoalSummary, GoalView, Host, JoinedMachine, Liveness, Policy, Proposal,
+    Reason, Spent,
+};
 
 use super::{Sheet, command, count, failure, joined, lines, number, question, time, turn};
 use crate::terminal::{clipped, indented};
@@ -30,7 +33,8 @@ pub(crate) fn spent(spent: &Spent) -> String {
 
 pub(crate) fn goal_line(goal: &GoalSummary) -> String {
     let cards = format!("{} open, {} done", number(goal.cards.open), number(goal.cards.done));
-    format!("{:<24} {:<10} {cards:<20} {}", goal.goal, goal.status.to_string(), clipped(&goal.objective, 60))
+    let on = goal.runs_on.as_ref().map(|machine| format!("on {machine:<16} ")).unwrap_or_default();
+    format!("{:<24} {:<10} {cards:<20} {on}{}", goal.goal, goal.status.to_string(), clipped(&goal.objective, 60))
 }
 
 pub(crate) fn agent_line(agent: &AgentView) -> String {
@@ -39,7 +43,8 @@ pub(crate) fn agent_line(agent: &AgentView) -> String {
             let what =
                 turn.todo.as_ref().map(|todo| format!(" {}: {}", todo.id, clipped(&todo.text, 80))).unwrap_or_default();
             let doing = if turn.checking { "being checked" } else { "in a turn" };
-            format!("{}: {doing} since {}, {}{what}", agent.agent, time(turn.started_at), turn.route)
+            let on = turn.machine.as_ref().map(|machine| format!(" on {machine}")).unwrap_or_default();
+            format!("{}: {doing}{on} since {}, {}{what}", agent.agent, time(turn.started_at), turn.route)
         }
         None if agent.decision.should_run && agent.decision.automation_liveness.state == Liveness::Manual => {
             format!("{}: could {}, but has no host", agent.agent, turn::verdict(&agent.decision))
@@ -50,7 +55,10 @@ pub(crate) fn agent_line(agent: &AgentView) -> String {
 
 /// What the owner registered.
 pub(crate) fn profile(agent: &AgentView) -> String {
-    let place = if agent.worktree { "in a worktree of its own" } else { "in place" };
+    let place = match &agent.machine {
+        Some(machine) => format!("in place on {machine}"),
+        None => (if agent.worktree { "in a worktree of its own" } else { "in place" }).to_owned(),
+    };
     let host = agent.host.as_ref().map(|host| match (host, host.headless()) {
         (Host::Command { argv }, _) => format!("runs {} {place}", command(argv)),
         (_, client) => {
@@ -78,6 +86,22 @@ pub(crate) fn proposal(goal: &GoalId, Proposal { id, agent, action, reason }: &P
     format!("{goal}: {text}\n    loopx peer apply {id} -g {goal}\n    loopx peer dismiss {id} -g {goal}")
 }
 
+/// A line for each machine that has joined it, and for this one if it has not.
+fn machines(goal: &GoalView) -> Vec<String> {
+    let line = |it: &JoinedMachine| {
+        let role = match (it.up, it.runs) {
+            (true, true) => "runs the goal",
+            (true, false) => "stands by",
+            (false, true) => "ran the goal, and is down",
+            (false, false) => "is down",
+        };
+        let this = if goal.here.as_ref() == Some(&it.machine) { " (this one)" } else { "" };
+        format!("{}{this} {role}, in {}", it.machine, it.project)
+    };
+    let unjoined = goal.here.iter().filter(|&here| goal.machines.iter().all(|it| it.machine != *here));
+    goal.machines.iter().map(line).chain(unjoined.map(|here| format!("{here} (this one) has not joined"))).collect()
+}
+
 /// Each thing in a goal that only the owner can move.
 pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
     let name = &goal.goal;
@@ -86,6 +110,9 @@ pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
     needs.extend(goal.needs_owner.iter().map(|card| question(name, card)));
     if let more @ 1.. = goal.questions - goal.needs_owner.len() as u64 {
         needs.push(format!("{name}: {} more\n    loopx gate list -g {name}", number(more)));
+    }
+    if goal.here.is_some() && goal.status == GoalStatus::Open && !goal.machines.iter().any(|it| it.runs && it.up) {
+        needs.push(format!("{name}: no machine runs it\n    loopx goal join DIRECTORY --run -g {name}"));
     }
     needs.extend(goal.proposals.iter().map(|one| proposal(name, one)));
     let mut lacking = goal.agents.iter().filter(|agent| agent.decision.reason == Reason::CapabilityMissing);
@@ -114,6 +141,7 @@ pub(crate) fn standing(goal: &GoalView) -> String {
                 .as_ref()
                 .map(|branch| format!("accepted work goes to {branch}; take it with `git merge {branch}`")),
         )
+        .rows("machine", machines(goal))
         .rows("agent", agents)
         .rows("not closed", goal.acceptance_gap.as_ref().map(|gap| turn::brief_failure(gap, 3).trim_start().to_owned()))
         .text()
@@ -142,6 +170,7 @@ pub(crate) fn goal(goal: &GoalView) -> String {
         .rows("fault", &goal.fault)
         .row("objective", &goal.objective)
         .row("project", &goal.project)
+        .rows("machine", machines(goal))
         .rows("branch", &goal.branch)
         .rows("set-up", goal.setup.as_deref().map(command))
         .rows("acceptance", criteria)

@@ -13,7 +13,7 @@ use loopx_proto::{
 };
 
 use crate::{
-    Manifest, Result, View,
+    Manifest, Needs, Result, View,
     decision::Match,
     state::{Card, Cover, Landing, Life, Profile, Sandbox, Trust, Turn},
 };
@@ -46,6 +46,10 @@ pub enum Job {
     /// Stop the jobs of a study that has been ended from outside.
     Abandon(ProviderRef, Vec<Key>),
 
+    /// Find out whether this machine is able to run a goal that no other does.
+    TakeOver(Needs),
+    /// Remove the worktrees, of the project in this directory, of a goal that another machine has deleted.
+    Erase(String),
     /// Bring an accepted commit onto the goal's branch.
     Land(Landing),
     /// Remove these agents' worktrees. If the goal has `ended`, the branch's too.
@@ -134,8 +138,11 @@ impl View<'_> {
             !ended && (goal.turns.contains_key(id) || goal.agents.get(id).is_some_and(|agent| agent.profile.worktree))
         };
         let agents: Vec<_> = goal.worktrees.iter().filter(|id| !in_use(id) && !goal.is_damaged()).cloned().collect();
-        agenda.jobs.extend((!agents.is_empty()).then_some(Job::Tidy { agents, ended }));
-        agenda.jobs.extend(self.abandoned_jobs());
+        let runs_goal = self.runs_goal();
+        if runs_goal {
+            agenda.jobs.extend((!agents.is_empty()).then_some(Job::Tidy { agents, ended }));
+            agenda.jobs.extend(self.abandoned_jobs());
+        }
         if ended || goal.is_damaged() {
             return agenda;
         }
@@ -156,17 +163,20 @@ impl View<'_> {
             Some(Ok(false)) | None => {}
         }
 
-        if self.goal_pause().is_none() && goal.approved {
+        agenda.jobs.extend(self.may_take_over().then(|| Job::TakeOver(self.needs())));
+        if runs_goal && self.goal_pause().is_none() && goal.approved {
             let due = goal.index.probes.iter().take_while(|(due, _)| *due <= now).take(PROBES_AT_ONCE);
             agenda.jobs.extend(due.filter_map(|&(due, monitor)| self.probe(monitor, due)).map(Job::Probe));
             agenda.wake(goal.index.probes.range((now + Dur(1), CardId(0))..).next().map(|&(due, _)| due));
         }
-        self.add_provider_jobs(&mut agenda);
-        let can_land = !goal.has_gate(&Cover::Global, GatePurpose::CannotStart);
+        if runs_goal {
+            self.add_provider_jobs(&mut agenda);
+        }
+        let can_land = runs_goal && !goal.has_gate(&Cover::Global, GatePurpose::CannotStart);
         agenda.jobs.extend(goal.landings.first().filter(|_| can_land).cloned().map(Job::Land));
         // A worktree starts from the branch, so that has to hold all accepted work first.
         let may_start = |profile: &Profile| profile.host.is_some() && (!profile.worktree || goal.landings.is_empty());
-        for (id, _) in goal.agents.iter().filter(|(_, agent)| may_start(&agent.profile)) {
+        for (id, _) in goal.agents.iter().filter(|(id, agent)| may_start(&agent.profile) && self.runs_agent(id)) {
             let Ok(Some(matched)) = self.asker(id, &[]).map(|asker| asker.decide_for_runner()) else { continue };
             if matched.should_run() {
                 agenda.jobs.push(Job::Turn(id.clone()));
@@ -200,7 +210,7 @@ impl View<'_> {
 
     fn probe(&self, monitor: CardId, due: Time) -> Option<Probe> {
         let (goal, card) = (self.goal, self.goal.cards.get(&monitor)?);
-        let (directory, limit) = (goal.charter.project.directory.clone(), goal.charter.policy.probe_limit);
+        let (directory, limit) = (self.project().directory.clone(), goal.charter.policy.probe_limit);
         let source = match card.case() {
             // What it sees of the branch has to hold all accepted work.
             Some(followed) if goal.landings.is_empty() => {
@@ -217,11 +227,14 @@ impl View<'_> {
 
     pub(crate) fn verifications(&self) -> impl Iterator<Item = Verification> {
         let filed = self.goal.turns.iter().filter_map(|(agent, turn)| {
-            let receipt = turn.filed.as_ref().filter(|_| self.pause(agent).is_none())?;
+            let receipt = turn
+                .filed
+                .as_ref()
+                .filter(|_| self.pause(agent).is_none() && self.falls_here(turn.machine.as_ref()))?;
             Some(self.turn_verification(agent, turn, receipt))
         });
         let closing = self.goal.is_closing() && self.goal_pause().is_none() && self.goal.landings.is_empty();
-        filed.chain(closing.then(|| self.closing_verification()).flatten())
+        filed.chain((closing && self.runs_goal()).then(|| self.closing_verification()).flatten())
     }
 
     /// What has to be verified before this receipt can be accepted.
@@ -230,7 +243,7 @@ impl View<'_> {
         let completed = todo.filter(|card| receipt.outcome == Outcome::Done && !self.goal.holds_back(card));
         let mut job =
             self.verification(Subject::Turn(turn.revision), completed.and_then(runnable_command).into_iter().collect());
-        job.directory = turn.workspace.clone().unwrap_or(job.directory);
+        job.directory = self.workspace_of(turn);
         job.sandbox = job.sandbox.map(|last| turn.sandbox.clone().unwrap_or(last));
         if turn.own_worktree {
             let terms = todo.and_then(Card::terms);
@@ -256,7 +269,7 @@ impl View<'_> {
             subject,
             place: Place::Shared,
             sandbox: self.goal.sandbox.clone().filter(|_| charter.policy.confine_checks),
-            directory: charter.project.directory.clone(),
+            directory: self.project().directory.clone(),
             protected: charter.protected.clone(),
             baseline: self.goal.baseline.clone(),
             checks,
@@ -297,6 +310,10 @@ impl View<'_> {
             .zip(self.shared.spent(self.outside.now))
             .and_then(|(budget, spent)| left(budget, spent));
         shared.into_iter().chain(left(&self.goal.charter.budget, self.spent())).reduce(f64::min)
+    }
+
+    pub fn turn_limit(&self) -> Dur {
+        self.goal.charter.policy.turn_limit
     }
 
     pub fn check_limit(&self) -> Dur {

@@ -17,7 +17,7 @@ impl View<'_> {
         ProviderRef {
             name: name.clone(),
             argv: provider.argv.clone(),
-            directory: charter.project.directory.clone(),
+            directory: self.project().directory.clone(),
             limit,
             effect_limit,
         }
@@ -66,7 +66,7 @@ impl View<'_> {
 
     pub(crate) fn may_perform(&self, card: &Card) -> bool {
         let is_ready = card.standing == Some(Standing::WithProvider) && self.checked_provider(card).is_some();
-        self.may_act_outside() && is_ready && self.goal.allows_effect(card)
+        self.runs_goal() && self.may_act_outside() && is_ready && self.goal.allows_effect(card)
     }
 
     pub fn is_checking_provider(&self, name: &Key) -> bool {

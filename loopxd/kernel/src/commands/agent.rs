@@ -24,7 +24,8 @@ impl Command for Register {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<Written> {
         tx.require_owner("register agents and hosts")?;
-        let AddAgent { agent, capabilities, mut host, account, worktree, grants, supervisor, .. } = self.params;
+        let AddAgent { agent, capabilities, mut host, account, worktree, grants, supervisor, machine, .. } =
+            self.params;
         let agents = &tx.goal().agents;
         let known = agents.get(&agent).map(|agent| &agent.profile);
         validate::within("the goal", agents.len() + usize::from(known.is_none()), limits::AGENTS, "agents")?;
@@ -57,7 +58,20 @@ impl Command for Register {
             account: account.or(old.account),
             grants: grants.map_or(old.grants, sorted),
             supervisor: supervisor.unwrap_or(old.supervisor),
+            machine: machine.clone().unwrap_or(old.machine),
         };
+        if let Some(Some(machine)) =
+            machine.filter(|it| it.as_ref().is_some_and(|it| !tx.goal().sites.contains_key(it)))
+        {
+            return Err(Refusal::invalid(format!("machine: {machine} has not joined this goal"))
+                .hint("`loopx goal show` lists those that have."));
+        }
+        if profile.machine.is_some() && profile.worktree {
+            return Err(Refusal::invalid(
+                "machine: a worktree is on the machine that runs the goal, where the branch is",
+            )
+            .hint("Have the agent work in place, or move the goal with `loopx goal join --run`."));
+        }
         validate::count("capabilities", &profile.capabilities, limits::LIST)?;
         if known != Some(&profile) {
             tx.emit(Event::AgentRegistered { agent, profile });

@@ -32,12 +32,16 @@ impl Command for Create {
             tx.require_owner("give a goal its environment")?;
         }
         let agents = new_agents(tx, std::mem::take(&mut settings.agents))?;
-        let charter = amended(Charter { objective, project: self.project, ..Charter::default() }, settings)?;
+        let charter = amended(Charter { objective, project: self.project.clone(), ..Charter::default() }, settings)?;
         tx.emit(Event::GoalCreated(Box::new(charter)));
         if !self.baseline.0.is_empty() {
             tx.emit(Event::BaselineTaken(self.baseline));
         }
         tx.emit_all(agents);
+        if tx.by == Actor::Owner {
+            tx.join(self.project);
+            tx.run_here();
+        }
         tx.settle();
         Ok(GoalCreated { goal, gate: tx.goal().shelf(Shelf::Gates).first().copied() })
     }
@@ -61,7 +65,10 @@ impl Command for Amend {
         let new_env = settings.env.is_some();
         let old = &tx.goal().charter;
         let objective = objective.unwrap_or_else(|| old.objective.clone());
-        let project = self.project.unwrap_or_else(|| old.project.clone());
+        // Where machines share the goal, only this one's directory moves.
+        let (site, project) = if tx.view().here().is_some() { (self.project, None) } else { (None, self.project) };
+        site.iter().try_for_each(|site| tx.may_join(site))?;
+        let project = project.unwrap_or_else(|| old.project.clone());
         let new = amended(Charter { objective, project, ..old.clone() }, settings)?;
 
         let changes = [
@@ -87,6 +94,7 @@ impl Command for Amend {
             tx.emit(Event::BaselineTaken(baseline));
         }
         tx.emit_all(agents);
+        site.into_iter().for_each(|site| tx.join(site));
         // Closure is derived: it does not outlast the claim that it rested on.
         if tx.goal().life == Life::Closed && tx.goal().no_followup.is_none() {
             tx.emit(Event::GoalReopened);
@@ -206,7 +214,7 @@ impl Command for Tick {
     }
 }
 
-/// The daemon has started, so the hosts that its predecessor ran are gone.
+/// The daemon has started, or has a new lease, so the hosts that this machine ran before are gone.
 pub struct Restart {
     pub goal: GoalId,
 }
@@ -216,7 +224,12 @@ impl Command for Restart {
     goal_is!(goal);
 
     fn run(self, tx: &mut Tx<'_>) -> Result<()> {
-        let lost = tx.goal().turns.iter().filter(|(_, turn)| turn.supervised && turn.filed.is_none());
+        let here = tx.view().here();
+        let lost = tx.goal().turns.iter().filter(|(_, turn)| {
+            turn.supervised
+                && turn.filed.is_none()
+                && (here.is_none() || turn.machine.is_none() || turn.machine.as_ref() == here)
+        });
         for agent in lost.map(|(agent, _)| agent.clone()).collect::<Vec<_>>() {
             tx.interrupt(&agent);
         }

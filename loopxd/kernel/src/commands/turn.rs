@@ -19,6 +19,7 @@ const DEFAULT_LEASE: Dur = Dur::minutes(45);
 const PROBING_HEAD_START: Dur = Dur::minutes(10);
 
 /// `claim`, with its workspace checked against the project.
+#[derive(Clone)]
 pub struct Admit {
     pub params: Claim,
     /// The daemon will run the host, and holds the lease for as long as that lives.
@@ -61,6 +62,9 @@ impl Command for Admit {
             .hint("Ask for less, or have the owner raise `policy.turn_limit`."));
         }
         validate::within("workspace", validate::json_size(&workspace), limits::PATH, "bytes")?;
+        if self.supervised {
+            tx.view().local_project()?;
+        }
         if let Some(id) = todo.filter(|&id| !goal.has_retired(id)) {
             goal.card(id)?;
         }
@@ -68,7 +72,7 @@ impl Command for Admit {
         let asker = tx.view().asker(&agent, &capabilities)?;
         // The daemon prepares, commits and resets its worktrees, so only a turn that it runs can use one.
         let profile = &goal.agents.get(&agent).map(|agent| agent.profile.clone()).unwrap_or_default();
-        let own_worktree = self.supervised && self.worktree_of.as_ref() == Some(&agent);
+        let own_worktree = self.supervised && tx.view().runs_goal() && self.worktree_of.as_ref() == Some(&agent);
         let asker = asker.misplaced(!own_worktree && (profile.worktree || self.worktree_of.is_some()));
         let table = asker.decide();
         let chosen = match todo {
@@ -105,7 +109,8 @@ impl Command for Admit {
             started_at: tx.now(),
             lease,
             expires_at: tx.now() + lease,
-            workspace: workspace.filter(|workspace| *workspace != goal.charter.project.directory),
+            workspace: workspace.filter(|workspace| *workspace != tx.view().project().directory),
+            machine: tx.view().joined_as().cloned(),
             capabilities: sorted(capabilities),
             pool: about.filter(|_| decision.route == Route::Deliver).and_then(|card| card.terms()?.pool.clone()),
             supervised: self.supervised,

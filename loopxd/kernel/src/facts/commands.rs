@@ -75,7 +75,7 @@ impl FactTx<'_> {
         if [PREFERENCE, RATING].contains(&kind.as_str()) && self.by != Actor::Owner {
             return Err(Refusal::owner_only(format!("write a {kind}")).hint("Record it as a note, or ask with a gate."));
         }
-        let here = |goal: &&Goal| goal.exists() && goal.project().home() == self.home;
+        let here = |goal: &&Goal| goal.exists() && self.libraries.are_one_project(goal.project().home(), self.home);
         let Some(turn) = turn else {
             let goals = self.goals.values().filter(here);
             let mut held = goals.filter_map(|goal| Some(goal.turn_id(goal.turns.get(agent.as_ref()?)?)));

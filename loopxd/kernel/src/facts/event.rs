@@ -12,6 +12,8 @@ use crate::Record;
 pub enum FactEvent {
     /// The directory that the facts belong to from now on.
     Located(String),
+    /// The same project's directory on another machine.
+    AlsoAt(String),
     TypeDefined {
         kind: FactType,
         schema: Value,
@@ -99,7 +101,7 @@ impl Record<FactEvent> {
     /// The records that it is about.
     pub fn names(&self) -> Vec<FactName> {
         match &self.event {
-            FactEvent::Located(_) | FactEvent::TypeDefined { .. } => Vec::new(),
+            FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::TypeDefined { .. } => Vec::new(),
             FactEvent::Stated(statement) => vec![statement.name()],
             FactEvent::Regrouped { kind, groups, .. } => {
                 crate::draft::sorted(groups.iter().flat_map(|group| group.names(kind)))

@@ -1,6 +1,9 @@
 //! What memory holds of each project's facts: where the project is, its types, and the skeleton of its graph.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use loopx_proto::{Actor, ErrorCode, FactType, FactTypes, Refusal, Time};
 
@@ -15,6 +18,8 @@ pub struct Library {
     /// The name of its stream, which stays when the project moves.
     stream: String,
     home: String,
+    /// The same project's directories on other machines.
+    also_at: BTreeSet<String>,
     revision: u64,
     types: BTreeMap<FactType, Schema>,
     #[serde(default, skip_serializing_if = "Skeleton::is_empty")]
@@ -29,8 +34,8 @@ impl Library {
 
     /// The state of a stream with no events, if that is a name for a project's stream.
     pub fn absent(stream: &str) -> Option<Self> {
-        let (home, revision, types, graph, damage) = Default::default();
-        Self::id_of(stream).map(|_| Self { stream: stream.to_owned(), home, revision, types, graph, damage })
+        let (home, also_at, revision, types, graph, damage) = Default::default();
+        Self::id_of(stream).map(|_| Self { stream: stream.to_owned(), home, also_at, revision, types, graph, damage })
     }
 
     pub fn id_of(stream: &str) -> Option<&str> {
@@ -69,6 +74,7 @@ impl Stream for Library {
         self.revision = record.revision;
         match &record.event {
             FactEvent::Located(home) => self.home.clone_from(home),
+            FactEvent::AlsoAt(home) => drop(self.also_at.insert(home.clone())),
             FactEvent::TypeDefined { kind, schema } => {
                 drop(self.types.insert(kind.clone(), Schema::new(schema.clone())))
             }
@@ -83,23 +89,77 @@ impl Stream for Library {
     }
 }
 
-/// Each by its project's directory.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Libraries(BTreeMap<String, Library>);
+pub struct Libraries {
+    by_stream: BTreeMap<String, Library>,
+    /// The stream of each directory that a project is in.
+    streams: BTreeMap<String, String>,
+}
 
 impl FromIterator<Library> for Libraries {
     fn from_iter<T: IntoIterator<Item = Library>>(libraries: T) -> Self {
-        Self(libraries.into_iter().map(|library| (library.home.clone(), library)).collect())
+        let by_stream = libraries.into_iter().map(|library| (library.stream.clone(), library)).collect();
+        let mut all = Self { by_stream, streams: BTreeMap::new() };
+        all.locate();
+        all
     }
 }
 
 impl Libraries {
+    fn locate(&mut self) {
+        let homes =
+            self.all().flat_map(|it| it.also_at.iter().chain([&it.home]).map(|home| (home.clone(), it.stream.clone())));
+        self.streams = homes.collect();
+    }
+
     pub fn get(&self, home: &str) -> Option<&Library> {
-        self.0.get(home)
+        self.by_stream.get(self.streams.get(home)?)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Library> {
-        self.0.values()
+        self.by_stream.values()
+    }
+
+    pub fn are_one_project(&self, home: &str, other: &str) -> bool {
+        home == other || self.streams.get(home).is_some_and(|stream| self.streams.get(other) == Some(stream))
+    }
+
+    /// Two sets of facts cannot be made one.
+    pub(crate) fn may_link(&self, home: &str, other: &str) -> Result<()> {
+        match (self.sound(home)?, self.sound(other)?) {
+            (Some(one), Some(another)) if one.stream != another.stream => {
+                Err(Refusal::invalid(format!("project: {other} is another project, with facts of its own"))
+                    .hint("Join with a clone in a new directory."))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes two directories one project.
+    pub(crate) fn link(
+        &mut self,
+        home: &str,
+        other: &str,
+        stamp: (Time, Actor),
+        records: &mut Vec<(String, Record<FactEvent>)>,
+    ) {
+        if !self.are_one_project(home, other) {
+            let (known, new) = if self.get(other).is_some() { (other, home) } else { (home, other) };
+            self.emit(known, stamp, FactEvent::AlsoAt(new.to_owned()), records);
+        }
+    }
+
+    /// False if the record does not follow the last.
+    pub(crate) fn fold(&mut self, stream: &str, record: &Record<FactEvent>) -> bool {
+        if !self.by_stream.contains_key(stream) {
+            self.by_stream.extend(Library::absent(stream).map(|library| (stream.to_owned(), library)));
+        }
+        let follows =
+            self.by_stream.get_mut(stream).is_some_and(|library| library.is_damaged() || library.follow(record));
+        if matches!(record.event, FactEvent::Located(_) | FactEvent::AlsoAt(_)) {
+            self.locate();
+        }
+        follows
     }
 
     /// A project that has no facts yet is sound.
@@ -157,19 +217,18 @@ impl Libraries {
         event: FactEvent,
         records: &mut Vec<(String, Record<FactEvent>)>,
     ) -> u64 {
-        let mut library = self.0.remove(home).unwrap_or_else(|| {
+        let (stream, mut revision) = match self.get(home) {
+            Some(library) => (library.stream.clone(), library.revision),
             // With the time, because a project that has moved away keeps its name.
-            let stream = format!("{}{:016x}", Library::PREFIX, Digest::of(format!("{home}{}", at.0)).short());
-            Library::absent(&stream).expect("it has the prefix")
-        });
-        let located = (library.revision == 0).then(|| FactEvent::Located(home.to_owned()));
+            None => (format!("{}{:016x}", Library::PREFIX, Digest::of(format!("{home}{}", at.0)).short()), 0),
+        };
+        let located = (revision == 0).then(|| FactEvent::Located(home.to_owned()));
         for event in located.into_iter().chain([event]) {
-            let record = Record { revision: library.revision + 1, at, by, event };
-            library.apply(&record);
-            records.push((library.stream.clone(), record));
+            revision += 1;
+            let record = Record { revision, at, by, event };
+            self.fold(&stream, &record);
+            records.push((stream.clone(), record));
         }
-        let revision = library.revision;
-        self.0.insert(library.home.clone(), library);
         revision
     }
 }

@@ -134,7 +134,7 @@ impl FactState {
 impl Record<FactEvent> {
     pub fn write(&self) -> Option<FactWrite> {
         let (how, key, fields, into, speaker) = match &self.event {
-            FactEvent::Located(_) | FactEvent::TypeDefined { .. } => return None,
+            FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::TypeDefined { .. } => return None,
             FactEvent::Stated(said) => (said.how, &said.key, said.fields.clone(), None, &said.speaker),
             FactEvent::Regrouped { key, into, speaker, .. } => (
                 if into.is_some() { FactAct::Merged } else { FactAct::Unmerged },
@@ -156,7 +156,9 @@ impl Record<FactEvent> {
             how,
         };
         let what = match &self.event {
-            FactEvent::Located(project) => What::FactsLocated { project_id, project: project.clone() },
+            FactEvent::Located(project) | FactEvent::AlsoAt(project) => {
+                What::FactsLocated { project_id, project: project.clone() }
+            }
             FactEvent::TypeDefined { kind, .. } => What::FactTypeDefined { project_id, fact_type: kind.clone() },
             FactEvent::Stated(said) => changed(&said.kind, &said.key, said.how),
             FactEvent::Regrouped { kind, key, into: Some(_), .. } => changed(kind, key, FactAct::Merged),

@@ -1,8 +1,8 @@
 //! Agents and their turns.
 
 use loopx_proto::{
-    AgentId, COMPUTER_USE, CardId, Dur, Failure, Grant, Host, Key, Reason, Recalled, Receipt, Route, Time, TurnReport,
-    Verdict,
+    AgentId, COMPUTER_USE, CardId, Dur, Failure, Grant, Host, Key, MachineId, Reason, Recalled, Receipt, Route, Time,
+    TurnReport, Verdict,
 };
 
 use super::{Check, Digest};
@@ -18,6 +18,7 @@ pub struct Profile {
     pub worktree: bool,
     pub(crate) grants: Vec<Grant>,
     pub(crate) supervisor: bool,
+    pub(crate) machine: Option<MachineId>,
 }
 
 impl Profile {
@@ -125,6 +126,8 @@ pub struct Turn {
     pub(crate) expires_at: Time,
     /// Absent for the project directory.
     pub(crate) workspace: Option<String>,
+    /// Where that is. Absent for the machine that runs the goal.
+    pub(crate) machine: Option<MachineId>,
     /// What the agent had on top of its registered capabilities.
     pub(crate) capabilities: Vec<Key>,
     /// The pool in which it holds a slot.

@@ -7,7 +7,7 @@ use std::{
 
 use loopx_proto::{
     Actor, AgentId, Argv, Budget, CardCounts, CardId, Criterion, Dur, ErrorCode, Failure, GatePurpose, GoalId, Handoff,
-    Host, Key, Observation, Pack, Policy, Proposal, Refusal, Standing, Time, TurnId,
+    Host, Key, MachineId, Observation, Pack, Policy, Proposal, Refusal, Standing, Time, TurnId,
 };
 
 use super::{
@@ -123,6 +123,7 @@ pub struct Legacy {
 pub(crate) struct Told {
     pub(crate) idle: bool,
     pub(crate) budget: Option<Time>,
+    pub(crate) stranded: bool,
 }
 
 #[apply(crate::stored!)]
@@ -189,6 +190,13 @@ pub struct Goal {
     /// That of the last sandboxed agent to have a turn. Any check may run code that it wrote.
     pub(crate) sandbox: Option<Sandbox>,
 
+    /// The machines that have joined it, each with its own directory.
+    pub(crate) sites: BTreeMap<MachineId, Project>,
+    /// The machine that runs it, or that last did.
+    pub(crate) runner: Option<MachineId>,
+    /// The last commit that such a machine brought onto the branch, or the branch's name if work came there before any did.
+    pub(crate) landed: Option<String>,
+
     #[serde(skip)]
     pub(crate) index: Index,
     /// Why its log cannot be trusted.
@@ -240,6 +248,9 @@ impl Goal {
             worktrees: BTreeSet::new(),
             landings: Vec::new(),
             sandbox: None,
+            sites: BTreeMap::new(),
+            runner: None,
+            landed: None,
             index: Index::default(),
             damage: None,
         }
@@ -295,8 +306,13 @@ impl Goal {
         hosts.chain(checks.cloned()).filter(|argv| seen.insert(argv.clone())).take(limit).collect()
     }
 
+    /// As it was given when the goal was created or moved. [`crate::View::project`] has this machine's directory.
     pub fn project(&self) -> &Project {
         &self.charter.project
+    }
+
+    pub fn site(&self, machine: &MachineId) -> Option<&Project> {
+        self.sites.get(machine)
     }
 
     pub fn protected(&self) -> &[String] {

@@ -42,6 +42,14 @@ pub trait Stream: Serialize + DeserializeOwned {
     /// Folds in the next record, and returns the work that it closed.
     fn apply(&mut self, record: &Record<Self::Event>) -> Option<Retired>;
 
+    /// Folds in a record unless it has been already. False if some are missing before it.
+    fn follow(&mut self, record: &Record<Self::Event>) -> bool {
+        if self.continues_with(record) {
+            self.apply(record);
+        }
+        self.revision() >= record.revision
+    }
+
     /// Rebuilds what a snapshot leaves out.
     fn reindex(&mut self) {}
 }

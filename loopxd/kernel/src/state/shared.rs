@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use loopx_proto::{AccountHold, Budget, GoalId, Key, Spent, Time, TurnId};
 
 use super::{Retired, Stream, ledger::Ledger};
-use crate::{Record, SharedEvent};
+use crate::{Machines, Record, SharedEvent};
 
 #[apply(crate::stored!)]
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub struct Shared {
     pub(crate) holds: BTreeMap<Key, Hold>,
     #[serde(skip)]
     pub(crate) contention: Contention,
+    #[serde(skip)]
+    pub(crate) machines: Machines,
 }
 
 /// The weights of the goals that want the daemon-wide budget now.

@@ -25,6 +25,11 @@ impl Record<Event> {
             Event::GoalDeleted => What::GoalDeleted,
             Event::Imported { .. } => What::GoalImported,
             Event::Restored { .. } => What::GoalRestored,
+            Event::MachineJoined { machine, project } => {
+                What::MachineJoined { machine: machine.clone(), project: project.directory.clone() }
+            }
+            Event::MachineLeft { machine } => What::MachineLeft { machine: machine.clone() },
+            Event::RunnerChanged { machine } => What::RunnerChanged { machine: machine.clone() },
             Event::Paused { agent } => What::Paused { agent: agent.clone() },
             Event::Resumed { agent } => What::Resumed { agent: agent.clone() },
             Event::AgentRegistered { agent, .. } => What::AgentRegistered { agent: agent.clone() },

@@ -25,7 +25,7 @@ impl View<'_> {
     }
 
     pub(crate) fn fault(&self) -> Option<String> {
-        let gone = || format!("the project directory {} is gone", self.goal.charter.project.directory);
+        let gone = || format!("the project directory {} is gone", self.project().directory);
         (self.status() == GoalStatus::Unhealthy).then(|| self.goal.damage.clone().unwrap_or_else(gone))
     }
 
@@ -42,13 +42,14 @@ impl View<'_> {
         GoalSummary {
             goal: goal.id.clone(),
             objective: shorten(&goal.charter.objective, 200),
-            project: goal.charter.project.directory.clone(),
+            project: self.project().directory.clone(),
             status: self.status(),
             revision: goal.revision,
             agents: goal.agents.keys().cloned().collect(),
             cards: goal.counts,
             questions: self.question_count(),
             proposals: goal.proposals.len() as u64,
+            runs_on: self.here().and(self.live_runner()).cloned(),
         }
     }
 
@@ -59,7 +60,7 @@ impl View<'_> {
         GoalView {
             goal: goal.id.clone(),
             objective: charter.objective,
-            project: charter.project.directory,
+            project: self.project().directory.clone(),
             status: self.status(),
             fault: self.fault(),
             revision: goal.revision,
@@ -95,6 +96,8 @@ impl View<'_> {
             direction: goal.direction.clone(),
             no_followup: goal.no_followup.clone(),
             acceptance_gap: goal.acceptance_gap.clone(),
+            here: self.here().cloned(),
+            machines: self.joined_machines(),
         }
     }
 
@@ -129,6 +132,7 @@ impl View<'_> {
                 worktree: agent.profile.worktree,
                 grants: agent.profile.grants.clone(),
                 supervisor: agent.profile.supervisor,
+                machine: agent.profile.machine.clone(),
                 steer: agent.steers.clone(),
                 paused: agent.paused,
                 turn: goal.turns.get(id).map(|turn| LiveTurn {
@@ -139,6 +143,7 @@ impl View<'_> {
                     started_at: turn.started_at,
                     expires_at: turn.expires_at,
                     checking: turn.filed.is_some(),
+                    machine: self.here().and(turn.machine.as_ref().or(goal.runner.as_ref())).cloned(),
                 }),
                 last_failure: agent.last_failure.clone(),
                 decision: self.decision(id, &[]).ok()?,

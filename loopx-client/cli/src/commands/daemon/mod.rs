@@ -9,7 +9,7 @@ use anyhow::Context as _;
 use clap::{Args, Subcommand};
 use handover::{Outgoing, Patience};
 use loopx_client::{Client, Error, Options};
-use loopx_proto::{DaemonView, Dur, GetDaemon, Method, Subscribe};
+use loopx_proto::{DaemonView, Dur, GetDaemon, Machine, Method, Subscribe};
 pub(super) use service::manager;
 
 use crate::{
@@ -72,6 +72,12 @@ fn passive(cx: &Context) -> Client {
 }
 
 fn status(daemon: &DaemonView) -> String {
+    let machine = |it: &Machine| {
+        let this = if daemon.machine.as_ref() == Some(&it.machine) { " (this one)" } else { "" };
+        let (state, role) =
+            (if it.up { "up" } else { "down" }, if it.notifies { ", delivers notifications" } else { "" });
+        format!("{}{this}: {state} since {}, loopxd {}{role}", it.machine, render::time(it.since), it.version)
+    };
     let mut sheet = Sheet::default();
     sheet
         .row(
@@ -80,6 +86,8 @@ fn status(daemon: &DaemonView) -> String {
         )
         .row("home", &daemon.home)
         .row("socket", &daemon.socket)
+        .row("store", &daemon.store)
+        .rows("machine", daemon.machines.iter().map(machine))
         .row("goals", daemon.goals)
         .rows("draining", daemon.draining.then_some("it starts no turn, because a restart is waiting"))
         .rows(

@@ -74,6 +74,14 @@ impl Goal {
                 slots.iter().for_each(|&(then, slots)| self.charge(then.min(at), Spend::slots(slots)));
             }
             Event::Restored(legacy) => self.inherit(legacy),
+            Event::MachineJoined { machine, project } => {
+                if self.runner.is_none() && self.branched {
+                    self.landed = Some(self.id.branch());
+                }
+                self.sites.insert(machine.clone(), project.clone());
+            }
+            Event::MachineLeft { machine } => drop(self.sites.remove(machine)),
+            Event::RunnerChanged { machine } => (self.runner, self.told.stranded) = (Some(machine.clone()), false),
             Event::Paused { agent: None } => self.paused_by = Some(by),
             Event::Paused { agent: Some(agent) } => self.agents.get_mut(agent)?.paused = true,
             Event::Resumed { agent } => {
@@ -201,7 +209,12 @@ impl Goal {
             Event::TurnReminded { agent } => self.turns.get_mut(agent)?.reminded = true,
 
             Event::WorkAccepted(landing) => self.landings.push(landing.clone()),
-            Event::WorkLanded { commit, .. } => self.landings.retain(|landing| landing.commit != *commit),
+            Event::WorkLanded { commit, conflict } => {
+                self.landings.retain(|landing| landing.commit != *commit);
+                if self.runner.is_some() && conflict.is_none() {
+                    self.landed = Some(commit.clone());
+                }
+            }
             Event::WorktreesRemoved { agents } => self.worktrees.retain(|agent| !agents.contains(agent)),
             Event::GrantUsed { .. } => {}
             Event::Proposed(proposal) => self.proposals.push((**proposal).clone()),
@@ -213,6 +226,7 @@ impl Goal {
             }
             Event::OwnerTold { about, card, .. } => match about {
                 NoticeKind::Idle => self.told.idle = true,
+                NoticeKind::Stranded => self.told.stranded = true,
                 NoticeKind::BudgetSpent => self.told.budget = Some(at),
                 NoticeKind::CapabilityMissing => self.cards.get_mut(card.as_ref()?)?.past_mut().told_missing = true,
                 _ => {}

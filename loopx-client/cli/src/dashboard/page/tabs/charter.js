@@ -35,6 +35,9 @@ export const charter = {
         Direction: view.direction,
         "No follow-up": view.no_followup,
         Project: h("code", {}, view.project),
+        Machines: view.machines?.map(({ machine, project, up, runs }) =>
+          h("p", {}, `${machine} ${up ? (runs ? "runs the goal" : "stands by") : "is down"}, in `, h("code", {}, project)),
+        ),
         Branch: view.branch && h("code", {}, view.branch),
         Protected: view.protected && `${view.protected.join(", ")} (${count(view.protected_files, "file")})`,
         Pools: view.pools?.map(({ pool, taken, slots }) => h("p", {}, `${pool}: ${taken} of ${slots} taken`)),

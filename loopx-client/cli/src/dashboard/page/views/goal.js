@@ -58,8 +58,15 @@ function header(view) {
   return h(
     "header.top",
     {},
-    h("div.row", {}, h("h1.text", {}, goal), statusBadge(status)),
+    h("div.row", {}, h("h1.text", {}, goal), statusBadge(status), runner(view)),
     h("p.objective.text.clamped", {}, objective),
     h("div.row", {}, pause, status !== "cancelled" && addTodoButton(view)),
   );
+}
+
+/** Where machines share the goal, the one that runs it. @param {GoalView} view */
+function runner({ here, machines, status }) {
+  if (!here || status === "closed" || status === "cancelled") return null;
+  const running = machines?.find(({ runs, up }) => runs && up);
+  return h("span.muted", {}, running ? `runs on ${running.machine}` : "no machine runs it");
 }

@@ -63,7 +63,7 @@ function row(summary) {
     h(
       "div",
       {},
-      h("p.muted.small", {}, dotted(progress, count(agents.length, "agent"))),
+      h("p.muted.small", {}, dotted(progress, count(agents.length, "agent"), summary.runs_on && `on ${summary.runs_on}`)),
       meter([{ tone: "good", value: cards.done }], cards.done + cards.open, progress),
     ),
   );
