@@ -24,7 +24,7 @@ fn parked(sandbox: &Sandbox, goal: &str, agent: &str) -> Wire {
     wire
 }
 
-fn park(wire: &mut Wire, goal: &str, agent: &str) {
+pub(crate) fn park(wire: &mut Wire, goal: &str, agent: &str) {
     wire.send(request("wait", json!({"goal": goal, "agent": agent, "timeout": "1h"})));
     // Calls reach the engine in order, so once this is answered the wait is parked.
     assert_eq!(wire.ok("shouldRun", json!({"goal": goal, "agent": agent}))["should_run"], false);

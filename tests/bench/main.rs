@@ -7,8 +7,12 @@ mod clock;
 mod explore;
 mod facts;
 mod hosts;
+mod machines;
 #[path = "../support/mcp.rs"]
 mod mcp;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../support/postgres.rs"]
+mod postgres;
 mod pulls;
 mod states;
 #[path = "../support/mod.rs"]
@@ -34,7 +38,7 @@ use table::{Table, in_turns, time};
 /// A part's name, and what it adds to the table.
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 10] = [
+const PARTS: [Part; 11] = [
     ("small", small),
     ("large", large),
     ("facts", facts::at_a_million),
@@ -45,6 +49,7 @@ const PARTS: [Part; 10] = [
     ("idle", clock::idle),
     ("pulls", pulls::watched),
     ("handover", hosts::handover),
+    ("machines", machines::shared),
 ];
 
 fn main() -> ExitCode {
@@ -119,26 +124,14 @@ fn measure(table: &mut Table, sandbox: &Sandbox, size: &str) {
 
     let mut disk = Disk::beside(sandbox);
     let (mut turns, mut reply_bytes) = (0, 0);
-    let mut turn = || {
+    let mut whole_turn = || {
         turns += 1;
-        // Each turn uses up a todo, so one is added, outside the time that is measured.
-        owner.ok("addTodo", json!({"goal": "g", "text": states::text(turns)}));
-        let claim =
-            request("claim", json!({"goal": "g", "agent": "a1", "idempotency_key": format!("claim-{turns:08}")}));
-        let receipt = request("submitReceipt", states::receipt("TURN", &format!("receipt-{turns:08}")));
-        time(|| {
-            agent.send(&claim);
-            let claimed = agent.line();
-            let id = claimed.split_once(r#""turn":{"id":""#).and_then(|(_, rest)| rest.split_once('"')).unwrap().0;
-            let (receipt, claim_bytes) = (receipt.replace("TURN", id), claimed.len());
-            agent.send(receipt);
-            let settled = agent.line();
-            assert!(settled.contains(r#""slot_spent":true"#), "{settled}");
-            reply_bytes = reply_bytes.max(claim_bytes + settled.len());
-        })
+        let (took, bytes) = turn(&mut owner, &mut agent, turns);
+        reply_bytes = reply_bytes.max(bytes);
+        took
     };
     let [ping, commit, took] =
-        in_turns(3_000, [&mut || time(|| round_trip(&mut pinger, &ping)), &mut || disk.commit(), &mut turn]);
+        in_turns(3_000, [&mut || time(|| round_trip(&mut pinger, &ping)), &mut || disk.commit(), &mut whole_turn]);
     table.ratio(
         &format!("a whole turn on the socket, {size}"),
         took,
@@ -147,6 +140,23 @@ fn measure(table: &mut Table, sandbox: &Sandbox, size: &str) {
         3.0,
     );
     table.at_most(&format!("a turn's replies together, {size}"), reply_bytes as f64, 4_096.0, " B");
+}
+
+/// The time of the `n`th turn of `a1` in `g`, and the bytes of its replies.
+fn turn(owner: &mut Wire, agent: &mut Wire, n: usize) -> (Duration, usize) {
+    // Each turn uses up a todo, so one is added, outside the time that is measured.
+    owner.ok("addTodo", json!({"goal": "g", "text": states::text(n)}));
+    let claim = request("claim", json!({"goal": "g", "agent": "a1", "idempotency_key": format!("claim-{n:08}")}));
+    let receipt = request("submitReceipt", states::receipt("TURN", &format!("receipt-{n:08}")));
+    let start = Instant::now();
+    agent.send(&claim);
+    let claimed = agent.line();
+    let id = claimed.split_once(r#""turn":{"id":""#).and_then(|(_, rest)| rest.split_once('"')).unwrap().0;
+    let (receipt, claim_bytes) = (receipt.replace("TURN", id), claimed.len());
+    agent.send(receipt);
+    let settled = agent.line();
+    assert!(settled.contains(r#""slot_spent":true"#), "{settled}");
+    (start.elapsed(), claim_bytes + settled.len())
 }
 
 fn resident_megabytes(sandbox: &Sandbox) -> f64 {

@@ -1,5 +1,6 @@
 //! The real socket protocol, engine, kernel and store in one process, in virtual time and without child processes.
 
+mod backend;
 mod facts;
 mod property;
 mod rows;

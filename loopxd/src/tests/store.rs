@@ -45,7 +45,7 @@ async fn a_failed_commit_is_an_error_that_nobody_sees_the_effect_of() {
     subscriber.call("subscribe", json!({})).await;
     let before = world.cursor().await;
 
-    world.daemon.store.execute("PRAGMA query_only = ON").await;
+    world.backend.refuse_writes(&world.daemon.store, true).await;
     assert_eq!(add(&mut world, "g", "k").await["error"], "store_unavailable");
     let other = json!({"goal": "h", "objective": "x", "project": world.project()});
     assert_eq!(world.call(Actor::Owner, "createGoal", other).await["error"], "store_unavailable");
@@ -56,7 +56,7 @@ async fn a_failed_commit_is_an_error_that_nobody_sees_the_effect_of() {
     let late = json!({"turn": turn["turn"]["id"], "outcome": "failed"});
     assert!(world.call(Actor::Agent, "submitReceipt", late.clone()).await.get("error").is_some());
 
-    world.daemon.store.execute("PRAGMA query_only = OFF").await;
+    world.backend.refuse_writes(&world.daemon.store, false).await;
     assert_eq!(world.call(Actor::Agent, "submitReceipt", late).await["error"], "turn_expired");
     assert_eq!(add(&mut world, "g", "k").await["id"], "t1");
     for (cursor, kind) in [(before + 1, "turn_ended"), (before + 2, "card_added")] {
@@ -137,10 +137,12 @@ async fn keys_are_forgotten_only_before_the_cutoff() {
 async fn a_subscriber_that_does_not_read_holds_up_no_writer_and_misses_nothing() {
     let mut world = World::new().await;
     goal(&mut world, "g").await;
+    let before_h = world.cursor().await;
     goal(&mut world, "h").await;
+    let last = world.cursor().await - before_h + 1_501;
     let (mut everything, mut one_goal) = (Wire::to(&world.daemon.server), Wire::to(&world.daemon.server));
     everything.call("subscribe", json!({"after": 1})).await;
-    one_goal.call("subscribe", json!({"goal": "h", "after": 3})).await;
+    one_goal.call("subscribe", json!({"goal": "h", "after": before_h + 1})).await;
 
     // Far more than the feed's backlog and the connection's buffers hold.
     for goal in ["g", "h"].repeat(15) {
@@ -150,9 +152,9 @@ async fn a_subscriber_that_does_not_read_holds_up_no_writer_and_misses_nothing()
     for cursor in 2..=world.cursor().await {
         assert_eq!(everything.receive().await["params"]["result"]["cursor"], cursor);
     }
-    for revision in 2..=1_503 {
+    for revision in 2..=last {
         // The last one comes live, after it has caught up.
-        if revision == 1_503 {
+        if revision == last {
             add(&mut world, "h", "live").await;
         }
         let change = &one_goal.receive().await["params"]["result"];

@@ -6,13 +6,20 @@ use loopx_kernel::{Admit, Finding, Job};
 use loopx_proto::{Actor, CheckStatus, Claim, Dur, GoalId, limits};
 use serde_json::{Value, json};
 
-use super::world::{START, Wire, World, assert_coherent, failed_check};
+use super::{
+    backend::is_postgres,
+    world::{START, Wire, World, assert_coherent, failed_check},
+};
 
 macro_rules! transcripts {
     ($($name:ident),*) => {$(
         #[tokio::test]
         async fn $name() {
             for (title, lines) in cases(include_str!(concat!("../../tests/transcripts/", stringify!($name), ".txt"))) {
+                // On a shared log only the database's clock counts, and the log's time waits for one that was set back.
+                if is_postgres() && lines.iter().any(|line| line.starts_with("clock-back")) {
+                    continue;
+                }
                 let mut script = Script::new(title).await;
                 script.run(&lines).await;
                 script.finish().await;

@@ -17,6 +17,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use super::backend::Backend;
 use crate::{
     clock::Reading,
     config::{self, Config},
@@ -34,6 +35,7 @@ const KEY: &str = "the owner's key";
 pub(super) struct World {
     directory: tempfile::TempDir,
     clocks: Arc<Mutex<Reading>>,
+    pub(super) backend: Backend,
     pub(super) daemon: Daemon,
 }
 
@@ -92,9 +94,9 @@ impl Wire {
 }
 
 impl Daemon {
-    async fn start(directory: &tempfile::TempDir, clocks: Arc<Mutex<Reading>>) -> Self {
+    async fn start(directory: &tempfile::TempDir, backend: &Backend, clocks: Arc<Mutex<Reading>>) -> Self {
         let home = Home::at(directory.path()).unwrap();
-        let store = Store::scratch(&directory.path().join("loopx.db")).await.unwrap();
+        let store = backend.open(directory.path()).await;
         let files = GoalFiles::new(&home);
         let source = Box::new(move || *clocks.lock().unwrap());
         let (engine, handle, _) = Engine::load(store.for_engine(), source, files.clone()).await.unwrap();
@@ -116,7 +118,7 @@ impl Daemon {
 
 impl World {
     pub(super) async fn new() -> Self {
-        Self::within(tempfile::tempdir().unwrap()).await
+        Self::within(tempfile::tempdir().unwrap(), Backend::chosen().await).await
     }
 
     /// On a store that an earlier version wrote, given as SQL.
@@ -124,13 +126,14 @@ impl World {
         let directory = tempfile::tempdir().unwrap();
         let options = SqliteConnectOptions::new().filename(directory.path().join("loopx.db")).create_if_missing(true);
         sqlx::raw_sql(dump).execute(&mut options.connect().await.unwrap()).await.unwrap();
-        Self::within(directory).await
+        Self::within(directory, Backend::Sqlite).await
     }
 
-    async fn within(directory: tempfile::TempDir) -> Self {
+    async fn within(directory: tempfile::TempDir, backend: Backend) -> Self {
         std::fs::create_dir(directory.path().join("project")).unwrap();
         let clocks = Arc::new(Mutex::new(Reading { wall: START.since(Time(0)).into(), monotonic: Duration::ZERO }));
-        Self { daemon: Daemon::start(&directory, clocks.clone()).await, directory, clocks }
+        backend.set_clock(START.since(Time(0)).into()).await;
+        Self { daemon: Daemon::start(&directory, &backend, clocks.clone()).await, directory, backend, clocks }
     }
 
     pub(super) fn project(&self) -> PathBuf {
@@ -145,6 +148,10 @@ impl World {
     /// Moves the clocks, and lets the engine see that.
     pub(super) async fn turn_clocks(&self, turn: impl FnOnce(&mut Reading)) {
         turn(&mut self.clocks.lock().unwrap());
+        let wall = self.clocks.lock().unwrap().wall;
+        self.backend.set_clock(wall).await;
+        // With a shared log, one round learns the time and the next does what is due.
+        self.cursor().await;
         self.cursor().await;
     }
 
@@ -170,7 +177,9 @@ impl World {
             self.daemon.task.abort();
         }
         let _ = (&mut self.daemon.task).await;
-        self.daemon = Daemon::start(&self.directory, self.clocks.clone()).await;
+        // A process that dies takes its connections with it.
+        self.daemon.store.leave().await;
+        self.daemon = Daemon::start(&self.directory, &self.backend, self.clocks.clone()).await;
     }
 
     pub(super) async fn jobs(&self, goal: &GoalId) -> Vec<Job> {
