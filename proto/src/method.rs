@@ -137,7 +137,7 @@ methods! {
     Write "submitActionReceipt" SubmitActionReceipt -> Settled, "Reports such a turn by what was tried and seen.";
     Read "checkRecord" CheckRecord -> Empty, "Refuses a record of the computer-use contract whose form is wrong.";
 
-        Write "recordGraph" RecordGraph -> FactWritten, "Adds nodes and edges to the project's Explore graph. It starts no work.";
+    Write "recordGraph" RecordGraph -> FactWritten, "Adds nodes and edges to the project's Explore graph. It starts no work.";
     Read "getGraph" GetGraph -> Graph, "A page of that graph, of its frontier or of its scores, or a node's neighbourhood.";
     Read "getPortfolio" GetPortfolio -> Portfolio, "Ranks a goal's ready todos by that graph, with reasons.";
     Write "startStudy" StartStudy -> CardAdded, "Has a goal run Auto ML or Auto Research under a contract. Owner only.";

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::{Envelope, Recalled};
+use crate::{Envelope, Recalled, joined};
 
 impl Envelope {
     /// `report` says how the receipt is handed in, which depends on the host.
@@ -79,9 +79,4 @@ impl Prompt {
         }
         self
     }
-}
-
-/// With commas between them.
-pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -1,6 +1,6 @@
 //! What a job's result amounts to. Only a comparable score can promote a candidate or refute it.
 
-use loopx_proto::{Direction, JobFault, JobResult, Judgement, NextStep, ResultClass, Run};
+use loopx_proto::{Direction, JobFault, JobResult, Judgement, NextStep, ResultClass, Run, shorten, tail};
 
 use super::Study;
 
@@ -52,11 +52,7 @@ impl Study {
             ResultClass::GuardrailBreach | ResultClass::NoGain => NextStep::NoPromote,
             ResultClass::Gain => NextStep::Promote,
         };
-        let output = result
-            .output
-            .as_deref()
-            .filter(|_| score.is_none())
-            .map(|output| output[output.ceil_char_boundary(output.len().saturating_sub(1_000))..].to_owned());
+        let output = result.output.as_deref().filter(|_| score.is_none()).map(|output| tail(output, 1_000).to_owned());
         let evaluator = result.evaluator.as_deref().map(brief);
         let baseline = reference.map(|it| it.score).filter(|_| score.is_some());
         Judgement { class, next, cause: brief(&cause), score, baseline, evaluator, output }
@@ -100,5 +96,5 @@ impl Study {
 }
 
 pub(super) fn brief(text: &str) -> String {
-    text[..text.floor_char_boundary(500)].trim().to_owned()
+    shorten(text.trim(), 500)
 }

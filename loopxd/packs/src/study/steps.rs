@@ -2,6 +2,7 @@
 
 use loopx_proto::{
     Direction, EffectClass, EffectRequest, JobSpec, Key, NewTodo, Promotion, Run, Stage, TodoTerms, Trial, Untrusted,
+    shorten,
 };
 use serde_json::{Value, json};
 
@@ -20,7 +21,7 @@ fn history(trials: &[Trial]) -> Option<Untrusted> {
     let lines = trials.iter().filter(|trial| !is_baseline(trial)).rev().take(TRIALS_TOLD).map(|trial| {
         let idea = trial.hypothesis.split_whitespace().collect::<Vec<_>>().join(" ");
         let why = trial.reason.as_deref().unwrap_or_default();
-        let cut = |text: &str| text[..text.floor_char_boundary(LINE / 2)].to_owned();
+        let cut = |text: &str| shorten(text, LINE / 2);
         format!("{} {} ({}): {}", trial.candidate, trial.state, cut(why), cut(&idea))
     });
     Some(lines.collect::<Vec<_>>().join("\n"))
