@@ -6,6 +6,27 @@ use crate::*;
 
 /// The capacity pool in which each job holds a slot.
 pub const JOB_POOL: &str = "jobs";
+/// The kinds of a study's effects.
+pub const JOB_LAUNCH: &str = "job.launch";
+pub const JOB_PROMOTE: &str = "job.promote";
+
+/// The peers of Auto Research.
+#[apply(words!)]
+pub enum ResearchRole {
+    Curator,
+    Proposer,
+    Executor,
+    Evaluator,
+}
+
+impl ResearchRole {
+    pub const ALL: [Self; 4] = [Self::Curator, Self::Proposer, Self::Executor, Self::Evaluator];
+
+    /// What its todos require.
+    pub fn capability(self) -> Key {
+        format!("role:{self}").parse().expect("a word makes a key")
+    }
+}
 
 #[apply(words!)]
 pub enum Direction {
@@ -53,6 +74,10 @@ pub struct Contract {
 impl Contract {
     pub fn pack(&self) -> Pack {
         if self.holdout.is_some() { Pack::AutoResearch } else { Pack::AutoMl }
+    }
+
+    pub fn window_of(&self, stage: Stage) -> &str {
+        self.holdout.as_ref().filter(|_| stage == Stage::Holdout).unwrap_or(&self.window)
     }
 }
 
@@ -190,6 +215,12 @@ pub struct Trial {
     /// Its place among the promotions. The baseline has 0.
     pub promotion: Option<u32>,
     pub runs: Vec<Run>,
+}
+
+impl Trial {
+    pub fn is_baseline(&self) -> bool {
+        self.promotion == Some(0)
+    }
 }
 
 #[apply(wire!)]

@@ -50,7 +50,7 @@ impl Step {
     }
 }
 
-/// All that a reducer is told.
+/// What every reducer is told.
 pub struct Situation<'a> {
     /// By the keys that the pack gave them.
     pub steps: &'a BTreeMap<String, Step>,
@@ -59,10 +59,6 @@ pub struct Situation<'a> {
     pub seen: Option<&'a Value>,
     /// The goal has open todos that are not steps of this case.
     pub busy: bool,
-    /// Of the goal's study.
-    pub trials: &'a [Trial],
-    /// The free slots of the pool for jobs.
-    pub room: usize,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -76,9 +72,8 @@ pub struct Reduction {
 pub enum Proposal {
     /// Ignored if the case has had a step with this key. `merges` is a commit that the todo is to merge: in a
     /// worktree of the daemon's the merge is started for the agent, and `done` needs it finished.
-    Add { key: String, todo: Box<NewTodo>, merges: Option<String> },
-    /// As `Add`, for a todo whose work reaches the pack, as its step's `commit`, and not the goal's branch.
-    Aside { key: String, todo: Box<NewTodo>, merges: Option<String> },
+    /// Work that is kept `aside` reaches only the pack, as its step's `commit`, and not the goal's branch.
+    Add { key: String, todo: Box<NewTodo>, merges: Option<String>, aside: bool },
     /// Adds a candidate to the goal's study, or replaces the one of its name.
     Note(Box<Trial>),
     /// Adds to the Explore graph, as the daemon.
@@ -122,10 +117,10 @@ impl Case {
     }
 
     /// An error says why the provider's answer is of no use, and counts as a failure of the probe.
-    pub fn reduce(&self, situation: &Situation<'_>) -> Result<Reduction, String> {
+    pub fn reduce(&self, situation: &Situation<'_>, lab: study::Lab<'_>) -> Result<Reduction, String> {
         match self {
             Self::IssueFix(case) => case.reduce(situation),
-            Self::Study(study) => study.reduce(situation),
+            Self::Study(study) => study.reduce(situation, lab),
         }
     }
 }

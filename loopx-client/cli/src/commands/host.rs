@@ -5,7 +5,7 @@ use std::path::{Path, is_separator};
 use anyhow::Context as _;
 use clap::{Args, ValueEnum};
 use loopx_os::program::{is_executable, on_path};
-use loopx_proto::{AddAgent, AgentId, Argv, GoalId, Headless, Host};
+use loopx_proto::{AddAgent, AgentId, Argv, GoalId, Headless, Host, ResearchRole};
 
 use crate::context::{absolute, hinted};
 
@@ -50,9 +50,9 @@ pub(crate) struct HostArgs {
     /// With --host, the client's own arguments. Otherwise the agent's program: an envelope on stdin, a receipt on stdout
     #[arg(last = true, value_name = "COMMAND")]
     words: Vec<String>,
-    /// Each becomes an agent of that name, with the capability `role:NAME`. The hosts take them in turns.
+    /// Each becomes an agent of that name, with its capability. The hosts take them in turns.
     #[arg(skip)]
-    pub(super) roles: &'static [&'static str],
+    pub(super) roles: &'static [ResearchRole],
 }
 
 impl HostArgs {
@@ -69,8 +69,8 @@ impl HostArgs {
         let hosts = self.hosts(goal, name)?;
         let cast = self.roles.iter().zip(hosts.iter().cycle()).map(|(role, host)| {
             Ok(AddAgent {
-                agent: role.parse()?,
-                capabilities: Some(vec![format!("role:{role}").parse()?]),
+                agent: role.to_string().parse()?,
+                capabilities: Some(vec![role.capability()]),
                 ..host.clone()
             })
         });

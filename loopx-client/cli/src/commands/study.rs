@@ -2,8 +2,8 @@
 
 use clap::{ArgGroup, Args, Subcommand};
 use loopx_proto::{
-    AddProvider, AllowEffect, CandidateName, Contract, Direction, Dur, GetStudy, Guardrail, JOB_POOL, Key,
-    LaunchCandidate, Pack, RollBack, StartStudy,
+    AddProvider, AllowEffect, CandidateName, Contract, Direction, Dur, GetStudy, Guardrail, JOB_LAUNCH, JOB_POOL, Key,
+    LaunchCandidate, Pack, ResearchRole, RollBack, StartStudy,
 };
 use serde_json::Value;
 
@@ -12,8 +12,6 @@ use crate::{
     context::{Context, Exit, hinted, shell},
     render::study,
 };
-
-const ROLES: [&str; 4] = ["curator", "proposer", "executor", "evaluator"];
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -156,7 +154,7 @@ impl ResearchCommand {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
         match self {
             Self::Start { question, holdout, mut terms } => {
-                terms.launch.host.roles = &ROLES;
+                terms.launch.host.roles = &ResearchRole::ALL;
                 terms.start(cx, question, Some(holdout)).await
             }
             Self::Report => cx.show(&GetStudy { goal: cx.goal().await? }, study::report).await,
@@ -198,7 +196,7 @@ impl Terms {
                 cx.client.call(&AddProvider { goal: goal.clone(), provider: name, argv: shell(line) }).await?;
             }
             if !self.ask {
-                cx.client.call(&AllowEffect { goal: goal.clone(), kind: "job.launch".parse()?, scope: None }).await?;
+                cx.client.call(&AllowEffect { goal: goal.clone(), kind: JOB_LAUNCH.parse()?, scope: None }).await?;
             }
             cx.client
                 .call(&StartStudy { goal: goal.clone(), contract, baseline: self.baseline, every: self.every })

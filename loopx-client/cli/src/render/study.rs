@@ -1,6 +1,6 @@
 //! A study's report, in Markdown. Every figure in it is the daemon's.
 
-use loopx_proto::{Contract, Run, Stage, Study, Trial};
+use loopx_proto::{Contract, Run, Study, Trial};
 
 use super::{
     command, lines,
@@ -28,15 +28,13 @@ fn contract(contract: &Contract) -> Vec<String> {
 }
 
 fn run(study: &Study, trial: &Trial, run: &Run) -> String {
-    let window =
-        study.contract.holdout.as_ref().filter(|_| run.stage == Stage::Holdout).unwrap_or(&study.contract.window);
     let result = match &run.judgement {
         None => "no result".to_owned(),
-        Some(judged) if trial.promotion == Some(0) && judged.score.is_some() => text(&judged.cause, 300),
+        Some(judged) if trial.is_baseline() && judged.score.is_some() => text(&judged.cause, 300),
         Some(judged) => format!("{}, so {}: {}", words(judged.class), words(judged.next), text(&judged.cause, 300)),
     };
     let job = run.job_id.as_deref().map(|id| format!(", job {}", code(id))).unwrap_or_default();
-    format!("- On {}, {result} (commit {:.10}{job}).", text(window, 60), run.revision)
+    format!("- On {}, {result} (commit {:.10}{job}).", text(study.contract.window_of(run.stage), 60), run.revision)
 }
 
 pub(crate) fn report(study: &Study) -> String {
@@ -44,7 +42,7 @@ pub(crate) fn report(study: &Study) -> String {
     let mut page = vec![format!("# {}\n\n{life} {}.\n", text(&study.question, 500), text(&study.standing, 500))];
     page.extend(contract(&study.contract));
     for trial in &study.trials {
-        let state = if trial.promotion == Some(0) { String::new() } else { format!(": {}", words(trial.state)) };
+        let state = if trial.is_baseline() { String::new() } else { format!(": {}", words(trial.state)) };
         let params =
             (!trial.params.is_empty()).then(|| format!(" {}", code(&serde_json::json!(trial.params).to_string())));
         page.push(format!("\n## {}{state}\n", text(&trial.candidate, 60)));

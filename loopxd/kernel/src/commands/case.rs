@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use loopx_packs::{Case, Proposal, Situation};
+use loopx_packs::{Case, Proposal, Situation, study::Lab};
 use loopx_proto::{Actor, CardAdded, CardId, CardStatus, CloseAs, Dur, ErrorCode, GoalId, JOB_POOL, Refusal, Standing};
 use serde_json::Value;
 
@@ -85,7 +85,7 @@ impl Tx<'_> {
         let busy = goal.shelf(Shelf::Todos).iter().any(|todo| !open.contains(todo));
         let room = JOB_POOL.parse().map_or(0, |pool| goal.room_in(&pool));
         let reduction = case
-            .reduce(&Situation { steps, seen, busy, trials: goal.trials(), room })
+            .reduce(&Situation { steps, seen, busy }, Lab { trials: goal.trials(), room })
             .map_err(|error| format!("gave what its pack cannot use: {error}"))?;
         for proposal in reduction.proposals {
             self.take(id, proposal).map_err(|refusal| format!("led to a proposal that was refused: {refusal}"))?;
@@ -99,15 +99,14 @@ impl Tx<'_> {
             return Ok(());
         };
         let open = |key: &str| case.steps.get(key).and_then(|step| goal.cards.get(&step.card));
-        let aside = matches!(proposal, Proposal::Aside { .. });
         match proposal {
             Proposal::Note(trial) => self.note(id, *trial),
             // The graph is a record of the study, which goes on even if that is full or damaged.
             Proposal::Record { nodes, edges, evidence } => {
                 let _ = self.record_graph(Actor::Daemon, &Default::default(), nodes, edges, &evidence);
             }
-            Proposal::Add { key, .. } | Proposal::Aside { key, .. } if case.steps.contains_key(&key) => {}
-            Proposal::Add { key, todo, merges } | Proposal::Aside { key, todo, merges } => {
+            Proposal::Add { key, .. } if case.steps.contains_key(&key) => {}
+            Proposal::Add { key, todo, merges, aside } => {
                 let mut draft = self.draft().by(author);
                 let card = draft.add_all(vec![*todo])?[0];
                 let mut events = draft.finish()?;

@@ -129,7 +129,7 @@ impl Command for RollBack {
     fn run(self, tx: &mut Tx<'_>) -> Result<Written> {
         tx.require_owner("roll a promotion back")?;
         let held = tx.goal().auto_ml()?.clone();
-        let best = study::best(&held.trials).filter(|best| !study::is_baseline(best));
+        let best = study::best(&held.trials).filter(|best| !best.is_baseline());
         let best = best.ok_or_else(|| Refusal::new(ErrorCode::NotFound, "no promotion stands"))?;
         if let Some(other) =
             held.trials.iter().find(|it| matches!(it.state, TrialState::Promotable | TrialState::RollingBack))

@@ -72,7 +72,7 @@ impl Call {
     pub(super) fn proposal(self, seen_at: u64) -> Proposal {
         let Self { key, mut todo, merges, act } = self;
         todo.terms.effect = act.map(|act| act.request(&key, seen_at));
-        Proposal::Add { key, todo: Box::new(todo), merges: merges.map(|commit| commit.to_string()) }
+        Proposal::Add { key, todo: Box::new(todo), merges: merges.map(|commit| commit.to_string()), aside: false }
     }
 
     /// As many of these as a todo can hold.

@@ -135,21 +135,15 @@ impl Scene {
             check: Some(vec!["test".to_owned()]),
             draft: false,
         };
-        case.reduce(&Situation {
-            steps: &self.steps,
-            seen: Some(&json!(self.facts)),
-            busy: self.busy,
-            trials: &[],
-            room: 0,
-        })
+        case.reduce(&Situation { steps: &self.steps, seen: Some(&json!(self.facts)), busy: self.busy })
     }
 
     fn proposed(&self) -> String {
         let shown = self.reduce().proposals.into_iter().map(|proposal| match proposal {
-            Proposal::Aside { .. } | Proposal::Note(_) | Proposal::Record { .. } => {
+            Proposal::Add { aside: true, .. } | Proposal::Note(_) | Proposal::Record { .. } => {
                 panic!("only a study proposes that")
             }
-            Proposal::Add { key, todo, merges } => {
+            Proposal::Add { key, todo, merges, .. } => {
                 let effect = todo.terms.effect.map(|effect| format!(" by {}", effect.kind));
                 format!("{key}{}", effect.or(merges.map(|it| format!(" merging {it}"))).unwrap_or_default())
             }

@@ -2,7 +2,7 @@
 
 use loopx_proto::{Key, NewEdge, NewNode, NodeKind, Relation, ResultClass, Run, Score, Stage, Trial};
 
-use super::{Study, is_baseline, judge::brief, score};
+use super::{Study, judge::brief, score};
 use crate::Proposal;
 
 fn node(key: &Key, kind: NodeKind, text: &str) -> NewNode {
@@ -35,10 +35,10 @@ impl Study {
 
     /// A run without a comparable score is a finding, which bears on no hypothesis.
     pub(super) fn record_run(&self, trial: &Trial, run: &Run) -> Option<Proposal> {
-        let judgement = run.judgement.as_ref().filter(|_| !is_baseline(trial))?;
+        let judgement = run.judgement.as_ref().filter(|_| !trial.is_baseline())?;
         let (key, hypothesis) =
             (self.key(format!("{}/{}", trial.candidate, trial.runs.len())), self.key(&trial.candidate));
-        let window = self.window(run.stage);
+        let window = self.contract.window_of(run.stage);
         let text = format!("{} on {window}, {}: {}", trial.candidate, judgement.class, judgement.cause);
         let score = judgement.score.map(|value| Score {
             metric: format!("{} on {window}", self.contract.metric),

@@ -72,7 +72,7 @@ impl Study {
         let bound = [
             ("job", run.job_id.as_deref(), Some(result.job_id.as_str())),
             ("revision", Some(run.revision.as_str()), revision),
-            ("window", Some(self.window(run.stage)), result.window.as_deref()),
+            ("window", Some(self.contract.window_of(run.stage)), result.window.as_deref()),
             ("evaluator", reference.and_then(|it| it.evaluator), evaluator.as_deref()),
         ];
         let mismatch = bound.into_iter().find_map(|(what, expected, reported)| match (expected, reported) {

@@ -16,8 +16,7 @@ use loopx_proto::{CandidateName, Contract, JobResult, Key, Params, ResultClass, 
 use serde::{Deserialize, Serialize};
 
 pub const LOCAL: &str = "local";
-pub const LAUNCH: &str = "job.launch";
-pub const PROMOTE: &str = "job.promote";
+pub use loopx_proto::{JOB_LAUNCH as LAUNCH, JOB_PROMOTE as PROMOTE};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Study {
@@ -27,6 +26,14 @@ pub struct Study {
     pub contract: Contract,
     /// The goal's protected paths when it began.
     pub protected: Vec<String>,
+}
+
+/// What a study is told besides its `Situation`. The goal keeps it, since it outlasts the case.
+#[derive(Clone, Copy)]
+pub struct Lab<'a> {
+    pub trials: &'a [Trial],
+    /// The free slots of the pool for jobs.
+    pub room: usize,
 }
 
 /// The jobs that the provider is asked to observe, with their ids.
@@ -42,10 +49,6 @@ pub fn best(trials: &[Trial]) -> Option<&Trial> {
 /// The jobs that hold a slot of the pool.
 pub fn running(trials: &[Trial]) -> impl Iterator<Item = &Run> {
     trials.iter().filter(|trial| trial.state == TrialState::Running).filter_map(|trial| trial.runs.last())
-}
-
-pub fn is_baseline(trial: &Trial) -> bool {
-    trial.promotion == Some(0)
 }
 
 pub fn baseline(revision: String) -> Trial {
@@ -95,10 +98,6 @@ impl Study {
         if self.is_research() { Stage::Holdout } else { Stage::Dev }
     }
 
-    fn window(&self, stage: Stage) -> &str {
-        self.contract.holdout.as_ref().filter(|_| stage == Stage::Holdout).unwrap_or(&self.contract.window)
-    }
-
     pub fn most_candidates(&self) -> usize {
         self.contract.candidates.unwrap_or(10) as usize
     }
@@ -114,7 +113,7 @@ impl Study {
         let Some((best, reached)) = best(trials).and_then(|best| Some((best, score(best, stage)?))) else {
             return "The baseline has no score".to_owned();
         };
-        let start = trials.first().filter(|_| !is_baseline(best)).and_then(|baseline| score(baseline, stage));
+        let start = trials.first().filter(|_| !best.is_baseline()).and_then(|baseline| score(baseline, stage));
         let result = match start {
             Some(start) => format!("{} took {metric} from {start} to {reached}", best.candidate),
             None => format!("Nothing has replaced the baseline, whose {metric} is {reached}"),
@@ -125,6 +124,6 @@ impl Study {
             Some(target) if self.meets_target(trials) => format!(", which meets the target of {target}"),
             Some(target) => format!(", which is {} short of the target of {target}", self.gain(target, reached)),
         };
-        format!("{result} on {}{gap}", self.window(stage))
+        format!("{result} on {}{gap}", self.contract.window_of(stage))
     }
 }

@@ -6,30 +6,30 @@ use loopx_proto::{CardStatus, CloseAs, JobResult, NextStep, Run, Stage, Trial, T
 use serde::Deserialize;
 
 use super::{
-    Ended, Study, best, is_baseline,
+    Ended, Lab, Study, best,
     judge::{Reference, brief},
     running, score,
 };
 use crate::{Proposal, Reduction, Situation, Step};
 
 impl Study {
-    pub(crate) fn reduce(&self, situation: &Situation<'_>) -> Result<Reduction, String> {
+    pub(crate) fn reduce(&self, situation: &Situation<'_>, lab: Lab<'_>) -> Result<Reduction, String> {
         let ended = situation.seen.map(Ended::deserialize).transpose().map_err(|error| error.to_string())?;
         let ended = ended.unwrap_or_default();
         if let Some(key) =
-            ended.keys().find(|key| situation.trials.iter().flat_map(|it| &it.runs).all(|run| run.key != **key))
+            ended.keys().find(|key| lab.trials.iter().flat_map(|it| &it.runs).all(|run| run.key != **key))
         {
             return Err(format!("a result for the job {key}, which this study never launched"));
         }
-        let (steps, trials) = (situation.steps, situation.trials.to_vec());
-        let mut pass = Pass { study: self, steps, ended: &ended, trials, room: situation.room, proposals: Vec::new() };
+        let (steps, trials) = (situation.steps, lab.trials.to_vec());
+        let mut pass = Pass { study: self, steps, ended: &ended, trials, room: lab.room, proposals: Vec::new() };
         pass.adopt_proposal();
         // A job that ends frees a slot for a candidate that came before it.
         while (0..pass.trials.len()).fold(false, |moved, index| pass.advance(index) | moved) {}
         pass.conduct();
 
         let Pass { trials, proposals, .. } = pass;
-        let changed = trials.iter().enumerate().filter(|(index, trial)| situation.trials.get(*index) != Some(trial));
+        let changed = trials.iter().enumerate().filter(|(index, trial)| lab.trials.get(*index) != Some(trial));
         let proposals = changed.map(|(_, trial)| Proposal::Note(Box::new(trial.clone()))).chain(proposals).collect();
         let status = format!("{}. Jobs running: {}", self.standing(&trials), running(&trials).count());
         Ok(Reduction { status, proposals })
@@ -150,7 +150,7 @@ impl<'a> Pass<'a> {
         if self.study.meets_target(&self.trials) && trial.runs.is_empty() {
             return to(State::Unscored, "the target was met before its turn came");
         }
-        if self.room == 0 || baseline.is_none() && !is_baseline(trial) {
+        if self.room == 0 || baseline.is_none() && !trial.is_baseline() {
             return None;
         }
         let stage = if score(trial, Stage::Dev).is_some() { Stage::Holdout } else { Stage::Dev };
@@ -183,15 +183,15 @@ impl<'a> Pass<'a> {
         let state = match judgement.next {
             NextStep::Retry if may_retry => State::Queued,
             // What an agent mended after a failed holdout would have been fitted to it.
-            NextStep::Repair if may_retry && !is_baseline(trial) && run.stage == Stage::Dev => State::Building,
+            NextStep::Repair if may_retry && !trial.is_baseline() && run.stage == Stage::Dev => State::Building,
             NextStep::Retry | NextStep::Repair => State::Unscored,
-            _ if is_baseline(trial) && is_last => State::Promoted,
-            _ if is_baseline(trial) => State::Queued,
+            _ if trial.is_baseline() && is_last => State::Promoted,
+            _ if trial.is_baseline() => State::Queued,
             NextStep::NoPromote => State::Refuted,
             NextStep::Promote if is_last => State::Promotable,
             NextStep::Promote => State::Reviewing,
         };
-        to(state, format!("on {}, {}", self.study.window(run.stage), judgement.cause))
+        to(state, format!("on {}, {}", self.study.contract.window_of(run.stage), judgement.cause))
     }
 
     fn judge(&self, trial: &Trial, run: &Run, result: &JobResult) -> loopx_proto::Judgement {
@@ -269,7 +269,7 @@ impl<'a> Pass<'a> {
                 self.proposals.push(study.record_end(&self.trials));
                 let is_stranded = self.steps.get("report").is_some_and(|step| step.status != CardStatus::Done);
                 let stranded = best(&self.trials)
-                    .filter(|best| is_stranded && !is_baseline(best))
+                    .filter(|best| is_stranded && !best.is_baseline())
                     .and_then(|it| it.revision.as_ref());
                 let rest = stranded.map(|commit| format!(". Its commit {commit} is not on the goal's branch"));
                 let reason = study.standing(&self.trials) + &rest.unwrap_or_default();

@@ -1,12 +1,12 @@
 //! The todos that a study calls for. What agents and jobs wrote goes into `untrusted`, and nowhere else.
 
 use loopx_proto::{
-    Direction, EffectClass, EffectRequest, JobSpec, Key, NewTodo, Promotion, Run, Stage, TodoTerms, Trial, Untrusted,
-    shorten,
+    Direction, EffectClass, EffectRequest, JobSpec, Key, NewTodo, Promotion, ResearchRole, Run, Stage, TodoTerms,
+    Trial, Untrusted, shorten,
 };
 use serde_json::{Value, json};
 
-use super::{LAUNCH, PROMOTE, Study, best, is_baseline, judge::brief, score};
+use super::{LAUNCH, PROMOTE, Study, best, judge::brief, score};
 use crate::Proposal;
 
 /// The newest candidates that a turn is told of, and the bytes of each.
@@ -18,7 +18,7 @@ fn quote(source: &str, text: String) -> Untrusted {
 }
 
 fn history(trials: &[Trial]) -> Option<Untrusted> {
-    let lines = trials.iter().filter(|trial| !is_baseline(trial)).rev().take(TRIALS_TOLD).map(|trial| {
+    let lines = trials.iter().filter(|trial| !trial.is_baseline()).rev().take(TRIALS_TOLD).map(|trial| {
         let idea = trial.hypothesis.split_whitespace().collect::<Vec<_>>().join(" ");
         let why = trial.reason.as_deref().unwrap_or_default();
         let cut = |text: &str| shorten(text, LINE / 2);
@@ -27,6 +27,11 @@ fn history(trials: &[Trial]) -> Option<Untrusted> {
     Some(lines.collect::<Vec<_>>().join("\n"))
         .filter(|text| !text.is_empty())
         .map(|text| quote("candidates so far", text))
+}
+
+/// Its work starts from `from`, and is kept off the goal's branch.
+fn aside(key: String, todo: NewTodo, from: Option<&Trial>) -> Proposal {
+    Proposal::Add { key, todo: Box::new(todo), merges: from.and_then(|trial| trial.revision.clone()), aside: true }
 }
 
 impl Study {
@@ -48,13 +53,11 @@ impl Study {
         )
     }
 
-    /// Its work is kept aside from the goal's branch, and starts from `from`.
-    fn task(&self, key: String, role: &str, text: String, from: Option<&Trial>, quoted: Vec<Untrusted>) -> Proposal {
-        let capability = self.is_research().then(|| Some(Vec::from_iter(format!("role:{role}").parse::<Key>())));
+    fn task(&self, role: ResearchRole, text: String, quoted: Vec<Untrusted>) -> NewTodo {
+        let capability = self.is_research().then(|| Some(vec![role.capability()]));
         let terms =
             TodoTerms { requires_capabilities: capability, untrusted: Some(Some(quoted)), ..TodoTerms::default() };
-        let merges = from.and_then(|trial| trial.revision.clone());
-        Proposal::Aside { key, todo: Box::new(NewTodo { terms, ..NewTodo::new(text) }), merges }
+        NewTodo { terms, ..NewTodo::new(text) }
     }
 
     pub(super) fn frame(&self, key: String, trials: &[Trial]) -> Proposal {
@@ -63,7 +66,7 @@ impl Study {
              the score and which directions look worth trying as the summary. {}",
             self.terms(trials)
         );
-        self.task(key, "curator", text, None, Vec::new())
+        aside(key, self.task(ResearchRole::Curator, text, Vec::new()), None)
     }
 
     /// In Auto ML the agent that has the idea also writes its code.
@@ -78,7 +81,8 @@ impl Study {
             self.terms(trials)
         );
         let framing = framing.map(|text| quote("the curator", brief(text)));
-        self.task(key, "proposer", text, best(trials), history(trials).into_iter().chain(framing).collect())
+        let quoted = history(trials).into_iter().chain(framing).collect();
+        aside(key, self.task(ResearchRole::Proposer, text, quoted), best(trials))
     }
 
     pub(super) fn build(&self, key: String, trial: &Trial, trials: &[Trial]) -> Proposal {
@@ -98,7 +102,7 @@ impl Study {
             trial.candidate,
             self.terms(trials)
         );
-        self.task(key, "executor", text, from, quoted)
+        aside(key, self.task(ResearchRole::Executor, text, quoted), from)
     }
 
     pub(super) fn review(&self, key: String, trial: &Trial) -> Proposal {
@@ -108,12 +112,10 @@ impl Study {
              scores it on the holdout. Otherwise report `blocked` with a gate.",
             trial.candidate, self.contract.window
         );
-        let mut step =
-            self.task(key, "evaluator", text, Some(trial), vec![quote("the hypothesis", trial.hypothesis.clone())]);
-        if let Proposal::Aside { todo, .. } = &mut step {
-            todo.terms.excluded_agents = Some(Some(trial.authors.clone()));
-        }
-        step
+        let mut todo =
+            self.task(ResearchRole::Evaluator, text, vec![quote("the hypothesis", trial.hypothesis.clone())]);
+        todo.terms.excluded_agents = Some(Some(trial.authors.clone()));
+        aside(key, todo, Some(trial))
     }
 
     /// The one step whose work reaches the goal's branch, and with it the best candidate.
@@ -124,13 +126,10 @@ impl Study {
              quoted results show; `loopx auto-research report` has them all.",
             self.standing(trials)
         );
-        match self.task(key, "curator", text, best(trials), history(trials).into_iter().collect()) {
-            Proposal::Aside { key, mut todo, merges } => {
-                todo.terms.write_scopes = Some(Some(vec!["RESEARCH.md".to_owned()]));
-                Proposal::Add { key, todo, merges }
-            }
-            other => other,
-        }
+        let mut todo = self.task(ResearchRole::Curator, text, history(trials).into_iter().collect());
+        todo.terms.write_scopes = Some(Some(vec!["RESEARCH.md".to_owned()]));
+        let merges = best(trials).and_then(|best| best.revision.clone());
+        Proposal::Add { key, todo: Box::new(todo), merges, aside: false }
     }
 
     fn effect(&self, key: Key, text: String, kind: &str, content: Value) -> Proposal {
@@ -143,7 +142,7 @@ impl Study {
             provider: self.provider().parse().ok(),
         };
         let todo = NewTodo { terms: TodoTerms { effect: Some(effect), ..TodoTerms::default() }, ..NewTodo::new(text) };
-        Proposal::Add { key: key.to_string(), todo: Box::new(todo), merges: None }
+        Proposal::Add { key: key.to_string(), todo: Box::new(todo), merges: None, aside: false }
     }
 
     pub(super) fn launch(&self, trial: &Trial, run: &Run) -> Proposal {
@@ -151,7 +150,7 @@ impl Study {
             key: run.key.clone(),
             candidate: trial.candidate.clone(),
             revision: run.revision.clone(),
-            window: self.window(run.stage).to_owned(),
+            window: self.contract.window_of(run.stage).to_owned(),
             params: trial.params.clone(),
             train: self.contract.train.clone(),
             evaluator: self.contract.evaluator.clone(),

@@ -75,13 +75,13 @@ impl Scene {
 
     fn see(&mut self, seen: Value) {
         let room = 2 - running(&self.trials).count();
-        let situation = Situation { steps: &self.steps, seen: Some(&seen), busy: false, trials: &self.trials, room };
-        for proposal in study().reduce(&situation).unwrap().proposals {
+        let situation = Situation { steps: &self.steps, seen: Some(&seen), busy: false };
+        for proposal in study().reduce(&situation, Lab { trials: &self.trials, room }).unwrap().proposals {
             match proposal {
                 Proposal::Note(new) => {
                     *self.trials.iter_mut().find(|it| it.candidate == new.candidate).unwrap() = *new.clone()
                 }
-                Proposal::Add { key, todo, .. } | Proposal::Aside { key, todo, .. } => {
+                Proposal::Add { key, todo, .. } => {
                     let status = if todo.text.starts_with("Launch") { CardStatus::Done } else { CardStatus::Open };
                     self.steps.insert(key, Step { read_back: Some("j".into()), ..Step::new(CardId(1), status) });
                 }
@@ -125,7 +125,7 @@ fn a_result_for_an_unknown_job_is_refused() {
     let Scene { trials, steps } = Scene::new();
     let seen = json!({"g/z/1": result("z", json!({}))});
     let refused =
-        study().reduce(&Situation { steps: &steps, seen: Some(&seen), busy: false, trials: &trials, room: 0 });
+        study().reduce(&Situation { steps: &steps, seen: Some(&seen), busy: false }, Lab { trials: &trials, room: 0 });
     assert!(refused.unwrap_err().contains("g/z/1"));
 }
 
