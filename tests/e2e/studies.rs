@@ -115,10 +115,33 @@ fn auto_research_promotes_only_what_holds_on_the_holdout_with_the_evaluator_unto
     let report = sandbox.loopx(&["auto-research", "report", "-g", "nearest"]).ok();
     assert_has(&report, &["meets the target of 1000", "## c1: refuted", "changed a protected path"]);
 
+    assert!(!closing_reason(&sandbox).contains("not on the goal's branch"));
+
     let cards = sandbox.owner().ok("listTodos", json!({"goal": "nearest", "status": "done"}))["items"].take();
     let releases =
         cards.as_array().unwrap().iter().filter(|card| card["text"].as_str().unwrap().starts_with("Release"));
     assert_eq!(Vec::from_iter(releases.map(|card| &card["excluded_agents"])), [&json!(["executor"]); 2]);
+}
+
+fn closing_reason(sandbox: &Sandbox) -> String {
+    let monitor = || sandbox.owner().ok("getCard", json!({"goal": "nearest", "card": "t1"}));
+    eventually("the study to end", || monitor()["reason"].as_str().map(str::to_owned))
+}
+
+#[test]
+fn a_report_that_is_closed_by_hand_leaves_word_of_where_the_best_commit_is() {
+    let sandbox = start("auto-research", &[]);
+    sandbox.lines("jobs", 1);
+    let mut owner = sandbox.owner();
+    owner.ok("pauseGoal", json!({"goal": "nearest", "agent": "curator"}));
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    let report = eventually("the report's todo", || {
+        let open = owner.ok("listTodos", json!({"goal": "nearest", "status": "open"}))["items"].take();
+        open.as_array()?.iter().find(|it| it["text"].as_str().unwrap().starts_with("Write the report")).cloned()
+    });
+    owner.ok("closeCard", json!({"goal": "nearest", "card": report["id"], "status": "done"}));
+    let best = owner.ok("getStudy", json!({"goal": "nearest"}))["trials"][3]["revision"].take();
+    assert_has(&closing_reason(&sandbox), &[&format!("{} is not on the goal's branch", best.as_str().unwrap())]);
 }
 
 #[test]

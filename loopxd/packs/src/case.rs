@@ -30,7 +30,7 @@ pub struct Step {
     /// The commit that its work starts from, if that is kept aside.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
-    /// The work that was kept aside.
+    /// Its accepted work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -5,7 +5,7 @@ use loopx_proto::{CheckResult, CheckStatus, Failure, FailureKind, GatePurpose, G
 use super::receipt::{self, Plan};
 use crate::{
     Command, Event, Goal, Landing, Lookups, Place, Result, Subject, Tx, Verification,
-    state::{Cover, EndedTurn},
+    state::{Card, Cover, EndedTurn},
     text,
 };
 
@@ -79,12 +79,8 @@ impl Command for Verified {
                     .and_then(|id| tx.goal().cards.get(&id)?.spec.command())
                     .filter(|_| !self.job.checks.is_empty());
                 let todo = turn.delivers().and_then(|id| tx.goal().cards.get(&id));
-                let aside = todo.filter(|todo| todo.terms().is_some_and(|terms| terms.aside));
-                let work =
-                    commit.map(|commit| match aside.and_then(|todo| Some((todo.past.as_ref()?.step_of?, todo.id))) {
-                        Some((case, step)) => Event::WorkSetAside { case, step, commit },
-                        None => Event::WorkAccepted(Landing { commit, card: turn.card, check: check.cloned() }),
-                    });
+                let work = commit
+                    .map(|commit| accepted_work(todo, Landing { commit, card: turn.card, check: check.cloned() }));
                 let agent = agent.clone();
                 match plan {
                     Ok(plan) => {
@@ -96,7 +92,7 @@ impl Command for Verified {
                             matches!(report.verdict, Verdict::Progress | Verdict::Replanned)
                                 || report.card.is_none() && report.outcome == Some(Outcome::Done)
                         });
-                        tx.emit_all(work.filter(|_| accepted).into_iter().collect());
+                        tx.emit_all(work.filter(|_| accepted).unwrap_or_default());
                     }
                     Err(failure) => {
                         let at_fault = !matches!(failure.kind, FailureKind::CheckCannotStart | FailureKind::TodoHeld);
@@ -124,6 +120,14 @@ impl Command for Verified {
         }
         Ok(())
     }
+}
+
+/// A pack is told of the work on its step, which goes on to the goal's branch unless it is to be kept aside.
+fn accepted_work(todo: Option<&Card>, landing: Landing) -> Vec<Event> {
+    let step = todo.and_then(|todo| Some((todo.past.as_ref()?.step_of?, todo.id)));
+    let told = step.map(|(case, step)| Event::WorkSetAside { case, step, commit: landing.commit.clone() });
+    let is_aside = told.is_some() && todo.and_then(Card::terms).is_some_and(|terms| terms.aside);
+    told.into_iter().chain((!is_aside).then_some(Event::WorkAccepted(landing))).collect()
 }
 
 fn failure(job: &Verification, finding: Finding) -> Option<Failure> {

@@ -267,7 +267,8 @@ impl<'a> Pass<'a> {
             let is_reported = |step: &Step| step.status != CardStatus::Open;
             if undecided == 0 && (!study.is_research() || self.await_step("report", report).is_some_and(is_reported)) {
                 self.proposals.push(study.record_end(&self.trials));
-                let is_stranded = self.steps.get("report").is_some_and(|step| step.status != CardStatus::Done);
+                // However its todo was closed, only accepted work on it takes the best candidate to the branch.
+                let is_stranded = self.steps.get("report").is_some_and(|step| step.commit.is_none());
                 let stranded = best(&self.trials)
                     .filter(|best| is_stranded && !best.is_baseline())
                     .and_then(|it| it.revision.as_ref());
