@@ -93,6 +93,9 @@ fn auto_ml_classes_each_result_and_promotes_only_the_true_gain() {
 
     for decision in ["reject", "approve"] {
         sandbox.loopx(&["experiment", "rollback", "-g", "ring"]).ok();
+        let monitor = sandbox.owner().ok("getStudy", json!({"goal": "ring"}))["monitor"].take();
+        let reopened = sandbox.owner().ok("getCard", json!({"goal": "ring", "card": monitor}));
+        assert_eq!(reopened["monitor"]["every"], "100ms");
         answer(&sandbox, "ring", "Promote baseline in place of c4", decision);
         closes(&sandbox, "ring");
     }

@@ -7,7 +7,7 @@ use loopx_proto::{
 };
 
 use super::OpenCase;
-use crate::{Command, Event, Result, Tx, text, validate};
+use crate::{Command, Event, Goal, Lookups, Result, Tx, text, validate};
 
 /// The daemon has resolved the baseline to a commit.
 pub struct OpenStudy {
@@ -126,6 +126,10 @@ impl Command for RollBack {
     type Reply = Written;
     goal_is!(goal);
 
+    fn lookups(&self, goal: &Goal) -> Lookups {
+        Lookups::cards(goal.study.iter().map(|held| held.monitor))
+    }
+
     fn run(self, tx: &mut Tx<'_>) -> Result<Written> {
         tx.require_owner("roll a promotion back")?;
         let held = tx.goal().auto_ml()?.clone();
@@ -140,8 +144,10 @@ impl Command for RollBack {
         let mut case = held.monitor;
         if !tx.goal().cards.contains_key(&case) {
             tx.goal().require_no_case()?;
+            let ended = tx.archive.cards.get(&case).and_then(|closed| closed.card.monitor());
+            let every = ended.ok_or_else(|| tx.goal().no_open_card(case))?.every;
             tx.emit_all(Vec::from_iter(tx.require_open().is_err().then_some(Event::GoalReopened)));
-            case = follow(tx, held.study.clone(), Dur::seconds(10))?.id;
+            case = follow(tx, held.study.clone(), every)?.id;
         }
         // A new place, so that its effect has a new key even if an earlier request was declined.
         let promotion = held.trials.iter().filter_map(|trial| trial.promotion).max().map(|last| last + 1);
