@@ -35,6 +35,17 @@ fn the_graph_is_append_only_and_only_the_owner_takes_an_edge_back() {
 }
 
 #[test]
+fn a_node_that_is_recorded_from_a_conversation_names_its_agent_and_turn() {
+    let mut sandbox = running();
+    sandbox.goal("g", json!({"packs": ["explore"]}));
+    sandbox.env.push(("CODEX_THREAD_ID", "thread".to_owned()));
+    let turn = sandbox.json(&["turn", "claim"])["turn"]["id"].take();
+    sandbox.loopx(&["explore", "add", "question", "q", "Why?"]).ok();
+    let written = sandbox.json(&["explore", "show"])["nodes"][0]["written"].take();
+    assert_eq!((&written["agent"], &written["turn"]), (&json!("a1"), &turn));
+}
+
+#[test]
 fn the_tools_of_research_are_listed_only_for_their_packs() {
     let sandbox = running();
     let mut owner = sandbox.goal("g", json!({}));

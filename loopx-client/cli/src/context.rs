@@ -7,7 +7,8 @@ use clap::{Args, ValueEnum};
 use loopx_client::{Client, Options};
 pub(crate) use loopx_os::shell;
 use loopx_proto::{
-    AgentId, Decision, Env, GetGoal, GoalId, GoalStatus, GoalSummary, ListGoals, Method, ROLE_VARIABLE, Route,
+    AgentId, Decision, Env, GetConversation, GetGoal, GoalId, GoalStatus, GoalSummary, ListGoals, Method,
+    ROLE_VARIABLE, Route,
 };
 
 use crate::{render::joined, terminal};
@@ -136,6 +137,18 @@ impl Context {
 
     pub(crate) fn named_agent(&self) -> anyhow::Result<Option<AgentId>> {
         self.globals.agent.clone().map_or_else(|| variable("LOOPX_AGENT"), |agent| Ok(Some(agent)))
+    }
+
+    /// In whose name this shell writes: the agent that was named, or else the one that lives in its conversation,
+    /// unless that works on another goal than `within`.
+    pub(crate) async fn speaking_agent(&self, within: Option<&GoalId>) -> anyhow::Result<Option<AgentId>> {
+        match (self.named_agent()?, conversation()) {
+            (None, Some(conversation)) => {
+                let bound = self.client.call(&GetConversation { conversation }).await?.binding;
+                Ok(bound.filter(|bound| within.is_none_or(|goal| *goal == bound.goal)).map(|bound| bound.agent))
+            }
+            (named, _) => Ok(named),
+        }
     }
 
     /// This project's goals that have not ended, or else those that have.

@@ -2,7 +2,10 @@
 //!
 //! It borrows what it reads and returns only advice. No `Proposal` can come of it, so it cannot claim, launch or spend.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap},
+};
 
 use loopx_proto::{CardId, Key, NodeState, Portfolio, RankedTodo};
 
@@ -42,40 +45,69 @@ pub struct Capacity<'a> {
 pub fn plan<'a>(candidates: Vec<Candidate<'a>>, mut capacity: Capacity<'a>, limit: usize) -> Portfolio {
     let (slots, count) = (capacity.slots as u32, candidates.len() as u32);
     let (mut picked, mut passed_over, mut refuted) = (Vec::new(), Vec::new(), Vec::new());
-    for (candidate, siblings) in ranked(&candidates) {
+    let mut ranking = Ranking::of(&candidates);
+    while let Some(place) = ranking.heads.pop() {
+        let (candidate, Reverse((_, siblings, _))) = (ranking.candidate(place), place);
         let said = |verdict: Option<String>| candidate.explained(siblings, verdict);
+        let mut takes_place = false;
         if let Some(hypothesis) = candidate.refuted() {
             refuted.extend((refuted.len() < limit).then(|| said(Some(format!("{hypothesis} is refuted")))));
-        } else if picked.len() < capacity.slots && capacity.obstacle(candidate).is_none() {
-            capacity.take(candidate);
-            picked.push(said(None));
-        } else if passed_over.len() < limit {
-            passed_over.push(said(capacity.obstacle(candidate).or(Some("no slot is left".to_owned()))));
+        } else if picked.len() < capacity.slots || passed_over.len() < limit {
+            let obstacle = capacity.obstacle(candidate);
+            takes_place = obstacle.is_none();
+            if takes_place && picked.len() < capacity.slots {
+                capacity.take(candidate);
+                picked.push(said(None));
+            } else if passed_over.len() < limit {
+                passed_over.push(said(obstacle.or(Some("no slot is left".to_owned()))));
+            }
         }
+        ranking.follow(place, takes_place);
     }
     Portfolio { slots, candidates: count, picked, passed_over, refuted }
 }
 
-/// Each with the number of its family's open candidates that come before it.
+/// A candidate's priority, how many of its topic go before it, and its rank on its own merits.
 ///
-/// The owner's priority comes first. Then a portfolio spreads over families, since they fail together.
-fn ranked<'c, 'a>(candidates: &'c [Candidate<'a>]) -> Vec<(&'c Candidate<'a>, usize)> {
-    let mut ranked: Vec<_> = candidates.iter().map(|candidate| (candidate, 0)).collect();
-    ranked.sort_by_cached_key(|(candidate, _)| {
-        let promise = candidate.lineage.as_ref().map(|it| (it.builds_on.is_some(), it.unblocks));
-        (candidate.priority, Reverse(promise), candidate.queued, candidate.todo)
-    });
-    let mut families = BTreeMap::new();
-    for (candidate, siblings) in &mut ranked {
-        if let Some(family) =
-            candidate.lineage.as_ref().filter(|it| it.state == NodeState::Open).and_then(|it| it.family)
-        {
-            let seen = families.entry(family).or_insert(0);
-            *siblings = std::mem::replace(seen, *seen + 1);
+/// The owner's priority comes first. Then a portfolio spreads over topics, since those under one fail together.
+type Place = Reverse<(u8, usize, usize)>;
+
+struct Ranking<'c, 'a> {
+    /// On their own merits, each with the rank of the next in its topic.
+    ranked: Vec<(&'c Candidate<'a>, Option<usize>)>,
+    /// The first of each topic that is left, and all that have none.
+    heads: BinaryHeap<Place>,
+}
+
+impl<'c, 'a> Ranking<'c, 'a> {
+    fn of(candidates: &'c [Candidate<'a>]) -> Self {
+        let mut ranked: Vec<_> = candidates.iter().map(|candidate| (candidate, None)).collect();
+        ranked.sort_by_cached_key(|(candidate, _)| {
+            let promise = candidate.lineage.as_ref().map(|it| (it.builds_on.is_some(), it.unblocks));
+            (candidate.priority, Reverse(promise), candidate.queued, candidate.todo)
+        });
+        let (mut last_of, mut heads) = (BTreeMap::new(), Vec::new());
+        for rank in 0..ranked.len() {
+            let candidate = ranked[rank].0;
+            let topic = candidate.lineage.as_ref().filter(|it| it.state == NodeState::Open).and_then(|it| it.family);
+            match topic.and_then(|topic| last_of.insert(topic, rank)) {
+                Some(before) => ranked[before].1 = Some(rank),
+                None => heads.push(Reverse((candidate.priority, 0, rank))),
+            }
+        }
+        Self { ranked, heads: heads.into() }
+    }
+
+    fn candidate(&self, Reverse((.., rank)): Place) -> &'c Candidate<'a> {
+        self.ranked[rank].0
+    }
+
+    /// Lets the next of its topic in. One that cannot be picked leaves that its own place.
+    fn follow(&mut self, Reverse((_, siblings, rank)): Place, took_place: bool) {
+        if let Some(next) = self.ranked[rank].1 {
+            self.heads.push(Reverse((self.ranked[next].0.priority, siblings + usize::from(took_place), next)));
         }
     }
-    ranked.sort_by_cached_key(|&(candidate, siblings)| (candidate.priority, siblings));
-    ranked
 }
 
 impl Candidate<'_> {

@@ -149,7 +149,8 @@ impl More {
         let says_more = kind.is_some() || self.todo.is_some() || score.is_some();
         let nodes = Vec::from_iter(says_more.then(|| NewNode { key: key.clone(), kind, text, todo: self.todo, score }));
         let said = format!("Recorded {key}, with {}.", render::count(edges.len() as u64, "edge"));
-        let (goal, agent) = (cx.goal().await?, cx.named_agent()?);
+        let goal = cx.goal().await?;
+        let agent = cx.speaking_agent(Some(&goal)).await?;
         cx.show(&RecordGraph { goal, nodes, edges, evidence: self.evidence, agent }, |_| said).await
     }
 }

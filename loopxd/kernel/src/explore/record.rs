@@ -58,6 +58,7 @@ impl Tx<'_> {
             has_evidence: by != Actor::Agent || !evidence.is_empty(),
             nodes: BTreeMap::new(),
             links: BTreeSet::new(),
+            scored: BTreeSet::new(),
             statements: Vec::new(),
         };
         for node in nodes {
@@ -85,6 +86,7 @@ struct Addition<'a> {
     has_evidence: bool,
     nodes: BTreeMap<String, (Id, NodeKind)>,
     links: BTreeSet<Link>,
+    scored: BTreeSet<Id>,
     statements: Vec<Statement>,
 }
 
@@ -123,7 +125,7 @@ impl Addition<'_> {
             if known_kind != NodeKind::Experiment {
                 return Err(Refusal::invalid("only an experiment has a score"));
             }
-            if self.graph.scored.contains(&id) {
+            if self.graph.scored.contains(&id) || !self.scored.insert(id) {
                 return Err(Refusal::new(ErrorCode::AlreadyExists, "it has a score, and results stay")
                     .hint("Record another run as another experiment."));
             }

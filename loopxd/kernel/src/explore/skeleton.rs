@@ -13,8 +13,15 @@ pub(super) type Link = (Id, Relation, Id);
 
 /// The relations that make a family. Together they never form a cycle.
 pub(super) const FAMILY: [Relation; 2] = [Relation::SubtopicOf, Relation::DependsOn];
-const RELATIONS: [Relation; 6] =
-    [Relation::Supports, Relation::Refutes, Relation::DependsOn, Relation::LeadsTo, Relation::Answers, FAMILY[0]];
+/// A refutation comes first, so that no number of supports can crowd it out of a neighbourhood.
+const RELATIONS: [Relation; 6] = [
+    Relation::Refutes,
+    Relation::Supports,
+    Relation::DependsOn,
+    Relation::LeadsTo,
+    Relation::Answers,
+    Relation::SubtopicOf,
+];
 
 #[apply(crate::stored!)]
 #[derive(Default)]

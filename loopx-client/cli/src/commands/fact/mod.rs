@@ -9,13 +9,13 @@ use anyhow::Context as _;
 use clap::{Args, Subcommand};
 use fields::{FieldArgs, assignment, typed};
 use loopx_proto::{
-    AgentId, CorrectFact, DefineFactType, FactType, FactWritten, GetConversation, GetFact, GetGoal, ListFactHistory,
-    ListFactTypes, MergeFacts, MoveFacts, RecordFact, RetractFact, SearchFacts, TurnId, UnmergeFact, VerifyFact,
+    AgentId, CorrectFact, DefineFactType, FactType, FactWritten, GetFact, GetGoal, ListFactHistory, ListFactTypes,
+    MergeFacts, MoveFacts, RecordFact, RetractFact, SearchFacts, TurnId, UnmergeFact, VerifyFact,
 };
 use serde_json::Value;
 
 use crate::{
-    context::{Context, Exit, absolute, conversation, variable},
+    context::{Context, Exit, absolute, variable},
     input, render,
 };
 
@@ -181,11 +181,7 @@ struct SearchArgs {
 
 /// The agent in whose name this shell writes, and the turn that the daemon started it in.
 async fn speaker(cx: &Context) -> anyhow::Result<(Option<AgentId>, Option<TurnId>)> {
-    let mut agent = cx.named_agent()?;
-    if let (None, Some(conversation)) = (&agent, conversation()) {
-        agent = cx.client.call(&GetConversation { conversation }).await?.binding.map(|bound| bound.agent);
-    }
-    Ok((agent, variable("LOOPX_TURN")?))
+    Ok((cx.speaking_agent(None).await?, variable("LOOPX_TURN")?))
 }
 
 impl FactArgs {

@@ -58,7 +58,7 @@ export const explore = {
     if (scored instanceof Problem) return () => refused(scored);
     if (drawn instanceof Problem) return () => [around && back(), refused(drawn)];
     if (!drawn.total) return nothingYet;
-    const chosen = drawn.nodes.find(({ key }) => key.toLowerCase() === around?.toLowerCase());
+    const chosen = around ? drawn.nodes[0] : undefined;
     return () =>
       h(
         "div.explore",
