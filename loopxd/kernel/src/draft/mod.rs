@@ -1,12 +1,14 @@
 //! Turns requested cards and edits into events, checking every rule before anything is applied.
 
+mod cycles;
+mod edits;
 mod effects;
+mod terms;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use loopx_proto::{
-    Actor, AgentId, Argv, CardClass, CardId, CardRef, CardStatus, EffectRequest, ErrorCode, GatePurpose, Key, NewGate,
-    NewTodo, Patch, Refusal, Scope, TodoTerms, limits,
+    Actor, Argv, CardClass, CardId, CardRef, GatePurpose, Key, NewGate, NewTodo, Refusal, Scope, TodoTerms, limits,
 };
 
 use crate::{
@@ -137,11 +139,6 @@ impl<'a> Draft<'a> {
         self.command_gates.push(id);
     }
 
-    /// Withdraws the question about a command that is being replaced.
-    fn stop_asking_about(&mut self, card: CardId) {
-        self.withdraw_gates(card, GatePurpose::Command, "the command was replaced");
-    }
-
     fn withdraw_gates(&mut self, card: CardId, purpose: GatePurpose, reason: &str) {
         for &id in self.goal.index.gates.get(&Cover::Card(card)) {
             if self.goal.gate_purpose(id) == Some(purpose) {
@@ -181,218 +178,6 @@ impl<'a> Draft<'a> {
         Ok((self.add(gate.question, spec)?, cover))
     }
 
-    pub(crate) fn edit(&mut self, card: &Card, text: Option<String>, mut patch: TodoTerms) -> Result<()> {
-        text.as_ref().map_or(Ok(()), |text| validate::text("text", text, limits::CARD_TEXT))?;
-        let priority = valid_priority(patch.priority)?;
-        let old = todo_terms(card)?;
-        let effect = patch.effect.take().map(|effect| self.amend_effect(card, effect)).transpose()?;
-        let mut terms = self.terms(old, patch)?;
-        terms.effect = effect.or(terms.effect);
-        self.require_no_looser(card, old, &terms)?;
-        self.set_terms(card.id, old, terms, text, priority);
-        Ok(())
-    }
-
-    /// Changes a todo without asking who may.
-    pub(crate) fn set_terms(
-        &mut self,
-        id: CardId,
-        old: &Terms,
-        terms: Terms,
-        text: Option<String>,
-        priority: Option<u8>,
-    ) {
-        let check_changed = terms.check != old.check;
-        if check_changed {
-            self.stop_asking_about(id);
-        }
-        if terms.after != old.after {
-            self.edges.insert(id, terms.after.clone());
-        }
-        let command = terms.check.clone().filter(|_| check_changed);
-        self.events.push(Event::CardEdited { id, text, priority, terms: (terms != *old).then(|| Box::new(terms)) });
-        self.ask_about(id, command.as_ref());
-    }
-
-    /// Adds the heir of `card`. Closing `card` then hands over its dependents and gates.
-    pub(crate) fn add_heir(&mut self, card: &Card, by: NewTodo) -> Result<CardId> {
-        if by.class.is_some_and(|class| class != CardClass::AdvancementTask) {
-            return Err(Refusal::invalid("class: only a todo can supersede a todo"));
-        }
-        if by.terms.effect.is_some() {
-            return Err(Refusal::invalid(
-                "effect: a todo that supersedes another takes over its effect, if it has one",
-            ));
-        }
-        // The daemon may be performing it, and its report would find the todo gone.
-        if card.is_attempted() && card.provider().is_some() {
-            let message = format!("the effect of {} is under way, or may have happened", card.id);
-            return Err(Refusal::new(ErrorCode::RevisionConflict, message).hint("Wait for its provider's read-back."));
-        }
-        let mut old = todo_terms(card)?.clone();
-        old.after.retain(|id| !old.cancelled.contains(id));
-        old.cancelled.clear();
-
-        let priority = by.terms.priority.or(Some(card.priority));
-        // Capabilities are not inherited: doing without one is what a supersede is often for.
-        let active = |agent: &AgentId| self.goal.agents.get(agent).is_some_and(|agent| !agent.paused);
-        old.assignee.take_if(|agent| card.author != Actor::Owner || !active(agent));
-        old.resume_at.take_if(|_| card.author != Actor::Owner);
-        // Reading an attempted effect back takes what attempting it took.
-        old.capabilities.retain(|_| card.is_attempted());
-        let inherited = Terms {
-            capabilities: old.capabilities.clone(),
-            assignee: old.assignee.clone(),
-            resume_at: old.resume_at,
-            pool: old.pool.clone(),
-            write_scopes: old.write_scopes.clone(),
-            check: old.check.clone(),
-            reviews: old.reviews,
-            merges: old.merges.clone(),
-            aside: old.aside,
-            effect: old.effect.clone(),
-            untrusted: old.untrusted.clone(),
-            ..Terms::default()
-        };
-        let mut terms = self.terms(&inherited, by.terms)?;
-        terms.after = sorted(terms.after.iter().chain(&old.after).copied());
-        terms.excluded = sorted(terms.excluded.iter().chain(&old.excluded).cloned());
-        terms.decisions = sorted(terms.decisions.iter().chain(&old.decisions).cloned());
-        check_sizes(&terms)?;
-        self.require_no_looser(card, &old, &terms)?;
-        if terms.check != old.check {
-            self.stop_asking_about(card.id);
-        }
-
-        let id = self.next_id();
-        self.edges.insert(card.id, vec![id]);
-        let requester = self.author;
-        if card.author == Actor::Owner {
-            self.author = Actor::Owner;
-        }
-        let pushed = self.push(id, by.text, priority, Spec::Todo(Box::new(terms)), old.check.as_ref());
-        self.author = requester;
-        pushed.map(|()| id)
-    }
-
-    /// The authority table for a todo's terms.
-    fn require_no_looser(&self, card: &Card, old: &Terms, new: &Terms) -> Result<()> {
-        // Who may take a todo, and when, is an agent's to change on a todo that an agent made.
-        let routing = card.author == Actor::Owner;
-        if self.author == Actor::Owner {
-            return Ok(());
-        }
-        let still_binds = |id: &&CardId| self.goal.cards.contains_key(id) || old.cancelled.contains(id);
-        let loosened = [
-            ("check", old.check.is_some() && old.check != new.check),
-            ("requires_decisions", !subset(&old.decisions, &new.decisions)),
-            ("excluded_agents", !subset(&old.excluded, &new.excluded)),
-            ("after", !old.after.iter().filter(still_binds).all(|id| new.after.contains(id))),
-            (
-                "write_scopes",
-                !old.write_scopes.is_empty()
-                    && (new.write_scopes.is_empty() || !subset(&new.write_scopes, &old.write_scopes)),
-            ),
-            ("reviews", old.reviews.is_some() && old.reviews != new.reviews),
-            ("pool", old.pool.is_some() && old.pool != new.pool),
-            ("assignee", routing && old.assignee.is_some() && old.assignee != new.assignee),
-            ("resume_at", routing && new.resume_at < old.resume_at),
-            ("requires_capabilities", routing && !subset(&old.capabilities, &new.capabilities)),
-        ];
-        match loosened.iter().find(|(_, loosened)| *loosened) {
-            Some((field, _)) => Err(Refusal::owner_only(format!("remove or loosen `{field}` of {}", card.id))
-                .hint("A list replaces the old one, so repeat its entries. To loosen it, ask the owner with a gate.")),
-            None => Ok(()),
-        }
-    }
-
-    /// `base` with a patch laid over it.
-    pub(crate) fn terms(&self, base: &Terms, patch: TodoTerms) -> Result<Terms> {
-        fn list<T: Ord + Clone>(patch: Patch<Vec<T>>, base: &[T]) -> Vec<T> {
-            patch.map_or_else(|| base.to_vec(), |list| sorted(list.unwrap_or_default()))
-        }
-        let outside = self.view.outside;
-        let mut terms = Terms {
-            after: base.after.clone(),
-            cancelled: base.cancelled.clone(),
-            resume_at: patch.resume_at.map_or(base.resume_at, |wall| {
-                wall.map(|wall| outside.log_time(wall)).filter(|&time| time > outside.now)
-            }),
-            assignee: patch.assignee.unwrap_or_else(|| base.assignee.clone()),
-            excluded: list(patch.excluded_agents, &base.excluded),
-            capabilities: list(patch.requires_capabilities, &base.capabilities),
-            decisions: list(patch.requires_decisions, &base.decisions),
-            pool: patch.pool.unwrap_or_else(|| base.pool.clone()),
-            write_scopes: list(patch.write_scopes, &base.write_scopes),
-            reviews: base.reviews.filter(|_| patch.reviews.is_none()),
-            merges: base.merges.clone(),
-            aside: base.aside,
-            effect: base.effect.clone(),
-            untrusted: patch.untrusted.map_or_else(|| base.untrusted.clone(), Option::unwrap_or_default),
-            check: match patch.check.map(|argv| argv.filter(|argv| !argv.is_empty())) {
-                Some(Some(argv))
-                    if base.check.as_ref().is_none_or(|old| old.argv != argv || self.author == Actor::Owner) =>
-                {
-                    Some(self.command("check", argv)?)
-                }
-                Some(None) => None,
-                _ => base.check.clone(),
-            },
-        };
-        // No edit or supersede can have such a todo do without a browser.
-        if terms.effect.as_deref().is_some_and(EffectRequest::is_content_ops) {
-            terms.capabilities = sorted(terms.capabilities.into_iter().chain(loopx_proto::COMPUTER_USE.parse()));
-        }
-        if let Some(after) = patch.after {
-            (terms.after, terms.cancelled) = Default::default();
-            self.wait_for(&mut terms, &after.unwrap_or_default())?;
-        }
-        if let Some(Some(reviewed)) = patch.reviews {
-            self.wait_for(&mut terms, &[reviewed])?;
-            let id = self.heir_of(self.name(reviewed)?)?;
-            terms.reviews = Some(id);
-            self.archive.cards.get(&id).iter().for_each(|closed| terms.exclude(&closed.authors));
-        }
-        check_sizes(&terms)?;
-
-        let named = terms.assignee.iter().chain(terms.excluded.iter().filter(|agent| !base.excluded.contains(agent)));
-        for agent in named {
-            self.goal.agent(agent)?;
-        }
-        if let Some(agent) = terms.assignee.as_ref().filter(|agent| terms.excluded.contains(agent)) {
-            return Err(Refusal::invalid(format!("{agent} is both the assignee and excluded")));
-        }
-        if let Some(pool) = terms.pool.as_ref().filter(|pool| !self.goal.charter.pools.contains_key(*pool)) {
-            return Err(Refusal::new(ErrorCode::NotFound, format!("goal {} has no pool {pool}", self.goal.id))
-                .hint(format!("The owner sizes it with `loopx goal update --pool {pool}=N`.")));
-        }
-        Ok(terms)
-    }
-
-    /// Adds dependencies. A superseded card stands for its heir.
-    pub(crate) fn wait_for(&self, terms: &mut Terms, cards: &[CardRef]) -> Result<()> {
-        validate::count("after", cards, limits::DEPENDENCIES)?;
-        for &card in cards {
-            let id = self.heir_of(self.name(card)?)?;
-            if self.archive.cards.get(&id).is_some_and(|closed| closed.closing.status == CardStatus::Cancelled) {
-                terms.cancelled.push(id);
-            }
-            terms.after.push(id);
-        }
-        terms.after = sorted(terms.after.drain(..));
-        terms.cancelled = sorted(terms.cancelled.drain(..));
-        check_sizes(terms)
-    }
-
-    fn heir_of(&self, mut id: CardId) -> Result<CardId> {
-        while self.goal.has_retired(id) {
-            let closed = self.archive.cards.get(&id).ok_or_else(|| self.goal.no_open_card(id))?;
-            let Some(heir) = closed.closing.superseded_by else { break };
-            id = heir;
-        }
-        Ok(id)
-    }
-
     fn name(&self, card: CardRef) -> Result<CardId> {
         match card {
             CardRef::Id(id) if self.goal.has_had(id) => Ok(id),
@@ -411,38 +196,6 @@ impl<'a> Draft<'a> {
         validate::within("the goal", open, limits::OPEN_CARDS, "open cards")?;
         self.refuse_cycles()?;
         Ok(self.events)
-    }
-
-    /// A depth-first search from each changed todo. It keeps its own stack, because chains can be long.
-    fn refuse_cycles(&self) -> Result<()> {
-        // Old cards wait only for old cards, so unless one of them changes, a cycle has new cards alone.
-        let old_cards_change = self.edges.keys().any(|id| id.0 <= self.goal.last_card);
-        let edges = |id: CardId| -> &[CardId] {
-            let old = || self.goal.cards.get(&id).filter(|_| old_cards_change)?.terms().map(|terms| &terms.after);
-            self.edges.get(&id).or_else(old).map_or(&[], Vec::as_slice)
-        };
-        let (mut cleared, mut on_path) = (BTreeSet::new(), BTreeSet::new());
-        for &root in self.edges.keys() {
-            let mut path = vec![(root, edges(root).iter())];
-            on_path.insert(root);
-            while let Some((id, rest)) = path.last_mut() {
-                match rest.next() {
-                    None => {
-                        on_path.remove(id);
-                        cleared.insert(*id);
-                        path.pop();
-                    }
-                    Some(next) if cleared.contains(next) => {}
-                    Some(&next) if on_path.insert(next) => path.push((next, edges(next).iter())),
-                    Some(next) => {
-                        let cycle = path.iter().map(|(id, _)| *id).skip_while(|id| id != next).map(|id| self.label(id));
-                        let message = format!("these cards would wait for each other: {}", text::list(cycle));
-                        return Err(Refusal::new(ErrorCode::DependencyCycle, message));
-                    }
-                }
-            }
-        }
-        Ok(())
     }
 
     fn label(&self, id: CardId) -> String {
@@ -466,10 +219,6 @@ pub(crate) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items
 }
 
-fn subset<T: PartialEq>(part: &[T], whole: &[T]) -> bool {
-    part.iter().all(|item| whole.contains(item))
-}
-
 pub(crate) fn todo_terms(card: &Card) -> Result<&Terms> {
     card.terms().ok_or_else(|| Refusal::invalid(format!("{} is a {}, not a todo", card.id, card.spec.class())))
 }
@@ -479,18 +228,4 @@ fn valid_priority(priority: Option<u8>) -> Result<Option<u8>> {
         return Err(Refusal::invalid("priority: expected 0 (first), 1, 2 or 3 (last)"));
     }
     Ok(priority)
-}
-
-fn check_sizes(terms: &Terms) -> Result<()> {
-    if terms.check.is_some() && terms.effect.as_ref().is_some_and(|effect| effect.provider.is_some()) {
-        return Err(Refusal::invalid("check: a provider's effect is settled by its read-back")
-            .hint("Give the check to a todo before or after it."));
-    }
-    validate::within("untrusted", validate::json_size(&terms.untrusted), limits::UNTRUSTED, "bytes")?;
-    validate::count("after", &terms.after, limits::DEPENDENCIES)?;
-    validate::count("excluded_agents", &terms.excluded, limits::LIST)?;
-    validate::count("requires_capabilities", &terms.capabilities, limits::LIST)?;
-    validate::count("requires_decisions", &terms.decisions, limits::LIST)?;
-    validate::references("write_scopes", &terms.write_scopes, limits::LIST)?;
-    validate::within("write_scopes", validate::json_size(&terms.write_scopes), limits::WRITE_SCOPES, "bytes")
 }
