@@ -235,3 +235,22 @@ fn only_the_last_line_of_an_evaluator_that_stays_as_it_was_counts() {
     let classed = ["diverges unscored not_comparable", "writes unscored model_failure"];
     eventually("both results", || (trials(&sandbox, "g") == classed).then_some(()));
 }
+
+/// The study of a project whose baseline is trained and scored by these commands. Returns how that was judged.
+fn judge_baseline(sandbox: &Sandbox, train: &str, evaluator: &str) -> Value {
+    sandbox.sh("touch rules");
+    sandbox.git_init();
+    let begin = "experiment start Raise -g g --maximize m --min-gain 1 --every 20ms --retries 0 --protect rules";
+    sandbox.loopx(&[begin.split(' ').collect(), vec!["--train", train, "--evaluator", evaluator]].concat()).ok();
+    let mut owner = sandbox.owner();
+    eventually("its result", || {
+        owner.ok("getStudy", json!({"goal": "g"})).pointer("/trials/0/runs/0/judgement").cloned()
+    })
+}
+
+#[test]
+fn a_jobs_log_has_what_both_of_its_commands_printed() {
+    let sandbox = running();
+    judge_baseline(&sandbox, "echo trained", "echo evaluated");
+    assert_eq!(sandbox.sh("find ~/home/jobs -name log -exec cat {} +"), "trained\nevaluated\n");
+}

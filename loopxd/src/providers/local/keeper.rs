@@ -97,7 +97,8 @@ impl Order {
     async fn command(&self, what: &str, argv: &Argv, began: Instant, result: &mut JobResult) -> Outcome<String> {
         let spec = Spec { argv: [&self.wrapper[..], argv].concat(), ..self.spec.clone() };
         let time = Dur(self.job.limit.0.saturating_sub(began.elapsed().as_millis() as u64).max(1));
-        let log = Mutex::new((private::open(&self.directory.join("log")).map_err(infrastructure)?, 0));
+        let log = loopx_os::private_file().append(true).open(self.directory.join("log")).map_err(infrastructure)?;
+        let log = Mutex::new((log, 0));
         let tap = |_, bytes: &[u8]| {
             if let Ok((file, size)) = log.lock().as_deref_mut() {
                 *size += bytes.len() as u64;
