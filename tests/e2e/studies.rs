@@ -254,3 +254,13 @@ fn a_jobs_log_has_what_both_of_its_commands_printed() {
     judge_baseline(&sandbox, "echo trained", "echo evaluated");
     assert_eq!(sandbox.sh("find ~/home/jobs -name log -exec cat {} +"), "trained\nevaluated\n");
 }
+
+#[test]
+fn an_evaluators_last_line_may_follow_a_progress_bar_and_a_wrong_one_is_explained() {
+    let scores = r#"{"window": "dev", "metrics": {"m": 3}}"#;
+    for before in [r"50%%\r100%%\r", r"\357\273\277"] {
+        assert_eq!(judge_baseline(&running(), "true", &format!("printf '{before}{scores}\\r\\n'"))["score"], 3.0);
+    }
+    let flat = judge_baseline(&running(), "true", r#"echo '{"window": "dev", "m": 3}'"#);
+    assert_has(flat["cause"].as_str().unwrap(), &["missing field `metrics`"]);
+}

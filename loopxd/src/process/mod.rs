@@ -125,6 +125,11 @@ impl Ran {
     }
 }
 
+/// As a terminal shows it: after a progress bar's carriage return, and without PowerShell's byte-order mark.
+pub(crate) fn last_line(printed: &str) -> Option<&str> {
+    printed.rsplit(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}').trim()).find(|line| !line.is_empty())
+}
+
 /// Runs a command to its end, to a limit, or until `stop`. If this future is dropped the command is killed.
 pub(crate) async fn run(spec: &Spec, limits: Limits, stop: impl Future<Output = ()>) -> Ran {
     run_with(spec, limits, stop, &|_, _| {}).await

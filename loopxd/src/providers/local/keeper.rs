@@ -83,10 +83,10 @@ impl Order {
         if let Some(change) = before.differences(&self.protected().await?).first() {
             return Err((JobFault::Model, format!("a protected file changed while the evaluator ran: {change}")));
         }
-        let scores = super::parse(printed.trim_end().lines().last().unwrap_or_default());
+        let scores = super::parse(process::last_line(&printed).unwrap_or_default());
         let malformed = r#"the evaluator's last line is not {"window": …, "metrics": {…}}"#;
         Scores { window: result.window, metrics: result.metrics } =
-            scores.map_err(|_| (JobFault::Model, malformed.to_owned()))?;
+            scores.map_err(|error| (JobFault::Model, redact(&format!("{malformed}: {error}")).into()))?;
         for artefact in &self.job.artefacts {
             result.artefacts.extend(self.collect(artefact).map_err(infrastructure)?.then(|| artefact.clone()));
         }
