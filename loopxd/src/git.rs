@@ -9,13 +9,24 @@ use tokio::{io::AsyncWriteExt, process::Command};
 pub(crate) type Result<T> = std::result::Result<T, String>;
 
 /// The daemon is not sandboxed, so git is to run nothing that an agent may have written, nor wait for a passphrase.
-pub(crate) const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 5] = [
     "core.fsmonitor=false",
     "commit.gpgSign=false",
     "maintenance.auto=false",
     "rerere.enabled=false",
     "submodule.recurse=false",
 ];
+
+/// A goal that was started from a git hook has these, and they would point at the owner's own checkout.
+pub(crate) const HOOK_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_AUTHOR_DATE"];
+
+/// The arguments that come before any of git's commands.
+pub(crate) fn options(program: &Path) -> Vec<String> {
+    // No hook can be beneath a file. On Windows anyone could make `/dev/null` a directory.
+    let no_hooks = format!("core.hooksPath={}", program.display());
+    SETTINGS.into_iter().chain([no_hooks.as_str()]).flat_map(|setting| ["-c", setting]).map(str::to_owned).collect()
+}
 
 pub(crate) struct Git<'a> {
     pub(crate) directory: &'a Path,
@@ -45,18 +56,15 @@ impl Git<'_> {
 
     pub(crate) async fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Option<Vec<u8>>> {
         let program = crate::process::locate("git", self.env).ok_or("git is not on the goal's PATH")?;
-        // No hook can be beneath a file. On Windows anyone could make `/dev/null` a directory.
-        let no_hooks = format!("core.hooksPath={}", program.display());
-        let mut git = Command::from(loopx_os::program::command(program, &["-c", &no_hooks], self.env));
-        // A goal that was started from a git hook has these, and they would point at the owner's own checkout.
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_AUTHOR_DATE"] {
+        let mut git = Command::from(loopx_os::program::command(&program, &options(&program), self.env));
+        for name in HOOK_VARIABLES {
             git.env_remove(name);
         }
         for role in ["AUTHOR", "COMMITTER"] {
             git.env(format!("GIT_{role}_NAME"), self.author).env(format!("GIT_{role}_EMAIL"), "loopx@localhost");
         }
-        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(self.directory);
         git.env_remove(crate::config::URL_VARIABLE);
+        git.args(arguments).current_dir(self.directory);
         git.env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
         let failed = |error| format!("git cannot be run in {}: {error}", self.directory.display());

@@ -6,6 +6,7 @@ use loopx_proto::Repository;
 
 use super::{Result, Site};
 use crate::{
+    git,
     process::{self, Spec},
     supervisor,
 };
@@ -40,14 +41,12 @@ impl Site<'_> {
     /// As the daemon's other uses of git are, but bounded in time and output, since these reach the network.
     async fn feed_git(&self, arguments: &[&str], input: String) -> Result<String> {
         let program = process::locate("git", self.spec.env.as_ref()).ok_or("cannot find git on the goal's PATH")?;
-        // No hook can be beneath a file.
-        let no_hooks = format!("core.hooksPath={}", program.display());
-        let settings = crate::git::SETTINGS.into_iter().chain([no_hooks.as_str()]).flat_map(|setting| ["-c", setting]);
-        let argv = ["git"].into_iter().chain(settings).chain(arguments.iter().copied()).map(str::to_owned).collect();
+        let own = arguments.iter().copied().map(str::to_owned);
+        let argv = ["git".to_owned()].into_iter().chain(git::options(&program)).chain(own).collect();
         let mut spec = Spec { argv, input, ..self.spec.clone() };
         spec.variables.insert("GIT_TERMINAL_PROMPT".to_owned(), "0".to_owned());
         if let Some(env) = &mut spec.env {
-            env.retain(|name, _| !matches!(name.as_str(), "GIT_DIR" | "GIT_WORK_TREE" | "GIT_COMMON_DIR"));
+            env.retain(|name, _| !git::HOOK_VARIABLES.contains(&name.as_str()));
         }
         let printed = supervisor::output(&spec, self.limit, self.stop).await;
         Ok(printed.map_err(|error| format!("ran `git {}`, which {error}", arguments[0]))?.trim_end().to_owned())
