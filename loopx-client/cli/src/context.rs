@@ -10,6 +10,7 @@ use loopx_proto::{
     AgentId, Decision, Env, GetConversation, GetGoal, GoalId, GoalStatus, GoalSummary, ListGoals, Method,
     ROLE_VARIABLE, Route,
 };
+use serde::Serialize;
 
 use crate::{render::joined, terminal};
 
@@ -109,6 +110,12 @@ impl Context {
         }
     }
 
+    /// Prints a result that the command has already: as JSON, or as `text` words it.
+    pub(crate) fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
+        terminal::print(&if self.is_json() { serde_json::to_string(result)? } else { text(result) });
+        Ok(())
+    }
+
     /// Calls a method and prints its result: unchanged as JSON, or as `text` words it.
     pub(crate) async fn call<M: Method>(
         &self,
@@ -119,6 +126,11 @@ impl Context {
         let result = serde_json::from_str(json.get()).map_err(loopx_client::Error::from)?;
         terminal::print(&if self.is_json() { json.get().to_owned() } else { text(&result) });
         Ok(result)
+    }
+
+    /// The same, for a call of which a person is told in other words.
+    pub(crate) async fn call_quietly<M: Method>(&self, params: &M) -> anyhow::Result<M::Result> {
+        self.call(params, |_| String::new()).await
     }
 
     /// The same, for a command that has nothing more to do.

@@ -79,7 +79,7 @@ impl AgentCommand {
                     machine: (no_machine || machine.is_some()).then_some(machine),
                     ..hosted
                 };
-                cx.call(&add, |_| String::new()).await?;
+                cx.call_quietly(&add).await?;
                 let registered =
                     cx.client.call(&GetGoal { goal }).await?.agents.into_iter().find(|agent| agent.agent == name);
                 cx.say(&format!("Registered {}.", registered.as_ref().map(render::profile).unwrap_or_default()));

@@ -146,10 +146,7 @@ impl UpdateArgs {
             return Err(hinted("nothing to change", "`loopx goal update --help` lists what can be."));
         }
         let goal = cx.goal().await?;
-        cx.call(&UpdateGoal { goal: goal.clone(), objective: self.objective, project: None, settings }, |_| {
-            String::new()
-        })
-        .await?;
+        cx.call_quietly(&UpdateGoal { goal: goal.clone(), objective: self.objective, project: None, settings }).await?;
         cx.say(&render::goal(&cx.client.call(&GetGoal { goal }).await?));
         Ok(Exit::Ok)
     }

@@ -6,7 +6,7 @@ use loopx_proto::{AckSchedule, Heartbeat, ShouldRun};
 use super::quota::Capabilities;
 use crate::{
     context::{Context, Exit},
-    render, terminal,
+    render,
 };
 
 #[derive(Args)]
@@ -57,6 +57,6 @@ pub(crate) async fn prompt(cx: &Context) -> anyhow::Result<Exit> {
     );
     // A prompt for a goal or agent that does not exist would fail on every tick.
     cx.client.call(&ShouldRun { goal, agent, capabilities: Vec::new() }).await?;
-    terminal::print(&if cx.is_json() { serde_json::json!({"prompt": text}).to_string() } else { text });
+    cx.print(&serde_json::json!({"prompt": text}), |_| text)?;
     Ok(Exit::Ok)
 }

@@ -11,7 +11,6 @@ use super::{daemon, settings::BudgetArgs};
 use crate::{
     context::{Context, Exit, hinted},
     render::{self, Sheet},
-    terminal,
 };
 
 #[derive(Subcommand)]
@@ -73,13 +72,11 @@ impl QuotaCommand {
                     return Err(hinted("nothing to change", "Give a limit, such as --turns 500 or --tokens none."));
                 }
                 if shared {
-                    cx.call(&SetSharedBudget { budget }, |_| String::new()).await?;
+                    cx.call_quietly(&SetSharedBudget { budget }).await?;
                 } else {
                     let settings = GoalSettings { budget, ..GoalSettings::default() };
-                    cx.call(&UpdateGoal { goal: cx.goal().await?, objective: None, project: None, settings }, |_| {
-                        String::new()
-                    })
-                    .await?;
+                    cx.call_quietly(&UpdateGoal { goal: cx.goal().await?, objective: None, project: None, settings })
+                        .await?;
                 }
                 if cx.is_json() { Ok(Exit::Ok) } else { Box::pin(Self::Show { shared }.run(cx)).await }
             }
@@ -117,12 +114,7 @@ impl WaitArgs {
                 _ if start.elapsed() >= limit => Exit::Waiting,
                 _ => continue,
             };
-            terminal::print(&if cx.is_json() {
-                serde_json::to_string(&decision)?
-            } else {
-                render::decision(&decision)
-            });
-            return Ok(exit);
+            return cx.print(&decision, render::decision).map(|()| exit);
         }
     }
 }

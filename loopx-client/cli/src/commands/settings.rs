@@ -1,6 +1,6 @@
 //! The flags that `start-goal`, `goal update` and `quota set` share.
 
-use anyhow::Context as _;
+use anyhow::{Context as _, anyhow};
 use clap::Args;
 use loopx_proto::{BudgetPatch, Criterion, Dur, GoalSettings, Key, Pack, PolicyPatch, WorkingHours, Zone, decode};
 use serde_json::{Map, Value};
@@ -98,14 +98,13 @@ impl SettingsArgs {
     fn policy(&self) -> anyhow::Result<PolicyPatch> {
         let mut fields = Map::new();
         for setting in &self.policy {
-            let (name, text) =
-                setting.split_once('=').with_context(|| format!("--policy {setting}: expected NAME=VALUE"))?;
-            let name = name.trim().replace('-', "_");
+            let (name, text) = values::assignment(setting).map_err(|error| anyhow!("--policy {setting}: {error}"))?;
+            let name = name.replace('-', "_");
             // `0` is a count for one setting and a duration for another.
             let fits = |value: &Value| {
                 decode::<PolicyPatch>(Value::Object([(name.clone(), value.clone())].into_iter().collect())).is_ok()
             };
-            let value = serde_json::from_str(text).ok().filter(fits).unwrap_or_else(|| text.into());
+            let value = serde_json::from_str(&text).ok().filter(fits).unwrap_or_else(|| text.into());
             fields.insert(name, value);
         }
         let mut policy: PolicyPatch = decode(Value::Object(fields)).context("--policy")?;

@@ -103,7 +103,7 @@ impl Launch {
         }
 
         let origin = if has_branch(&project, &goal) { "where that branch is now" } else { "your last commit" };
-        cx.call(&CreateGoal { goal: goal.clone(), objective, project, settings }, |_| String::new()).await?;
+        cx.call_quietly(&CreateGoal { goal: goal.clone(), objective, project, settings }).await?;
         let before_work = async {
             first_work.await?;
             let view = client.call(&GetGoal { goal: goal.clone() }).await?;

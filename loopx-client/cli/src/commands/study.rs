@@ -129,8 +129,8 @@ fn guardrail(text: &str) -> Result<Guardrail, &'static str> {
 }
 
 fn param(text: &str) -> Result<(String, Value), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
-    Ok((name.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+    let (name, value) = values::assignment(text)?;
+    Ok((name, serde_json::from_str(&value).unwrap_or_else(|_| value.into())))
 }
 
 impl ExperimentCommand {

@@ -283,7 +283,7 @@ impl AddArgs {
             zone: values::zone_or_local(self.zone)?,
             todo: NewTodo { text, class, terms },
         };
-        let card = cx.call(&recurring, |_| String::new()).await?.id;
+        let card = cx.call_quietly(&recurring).await?.id;
         let next = cx.client.call(&GetCard { goal, card }).await?.recurrence.and_then(|recurrence| recurrence.next_at);
         cx.say(&format!(
             "Added {card}, in {}. It first comes round at {}.",

@@ -13,7 +13,7 @@ use loopx_proto::{
 use super::{host, quota::Capabilities, steer, values};
 use crate::{
     context::{Context, Exit, absolute, conversation, hinted, variable},
-    render, terminal,
+    render,
 };
 
 #[derive(Subcommand)]
@@ -288,7 +288,7 @@ impl ReceiptArgs {
             settled = cx.client.call(&submit).await.context("the receipt is in, but its check was not seen to end")?;
         }
         settled.replayed = replayed;
-        terminal::print(&if cx.is_json() { serde_json::to_string(&settled)? } else { render::settled(&settled) });
+        cx.print(&settled, render::settled)?;
         Ok(match settled.status {
             ReceiptStatus::Accepted => Exit::Ok,
             ReceiptStatus::Rejected => Exit::Rejected,

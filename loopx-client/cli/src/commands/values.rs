@@ -33,7 +33,7 @@ pub(super) fn cost_limit(text: &str) -> Result<Limit<f64>, &'static str> {
 }
 
 pub(super) fn dollars(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or("expected dollars such as 5 or 12.50")
+    finite(text).map_err(|_| "expected dollars such as 5 or 12.50")
 }
 
 /// An empty one, as from a variable that is not set, would always pass.
@@ -63,6 +63,11 @@ fn time_or(text: &str, from_now: fn(Time, Dur) -> Time) -> Result<Time, &'static
         .or_else(|| text.parse().ok())
         .or_else(|| local().map(Time::from))
         .ok_or("expected a duration such as 2h, or a time such as \"2027-03-01 09:00\" or 2027-03-01T09:00:00Z")
+}
+
+pub(super) fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
 }
 
 pub(super) fn pool(text: &str) -> Result<(Key, u32), String> {

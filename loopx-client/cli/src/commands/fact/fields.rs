@@ -5,6 +5,8 @@ use clap::Args;
 use loopx_proto::{FactType, Fields};
 use serde_json::Value;
 
+use crate::commands::values::assignment;
+
 #[derive(Args)]
 #[group(required = true)]
 pub(super) struct FieldArgs {
@@ -16,11 +18,6 @@ pub(super) struct FieldArgs {
     /// Fields as a JSON object
     #[arg(long, value_name = "OBJECT")]
     json: Option<String>,
-}
-
-pub(super) fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
-    Ok((name.trim().to_owned(), value.to_owned()))
 }
 
 /// What cannot be read as its type stays text, which the daemon then refuses by its path.

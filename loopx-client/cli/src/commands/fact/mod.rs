@@ -7,13 +7,14 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use clap::{Args, Subcommand};
-use fields::{FieldArgs, assignment, typed};
+use fields::{FieldArgs, typed};
 use loopx_proto::{
     AgentId, CorrectFact, DefineFactType, FactType, FactWritten, GetFact, GetGoal, ListFactHistory, ListFactTypes,
     MergeFacts, MoveFacts, RecordFact, RetractFact, SearchFacts, TurnId, UnmergeFact, VerifyFact,
 };
 use serde_json::Value;
 
+use super::values::assignment;
 use crate::{
     context::{Context, Exit, absolute, variable},
     input, render,
