@@ -1,10 +1,11 @@
-//! The packs' tools are listed only where a goal enables them.
+//! The packs' tools, which are listed only where a goal enables them.
 
 use std::collections::BTreeSet;
 
 use loopx_client::{Client, Options};
-use loopx_proto::{GetGoal, GoalId, ListGoals, Pack};
+use loopx_proto::{AgentId, GetGoal, GoalId, ListGoals, Pack};
 use rmcp::model::Tool;
+use serde_json::{Map, Value};
 
 use super::{content_ops, research};
 use crate::context::{Context, absolute, is_live};
@@ -13,6 +14,20 @@ pub(super) fn definitions(packs: &BTreeSet<Pack>) -> Vec<Tool> {
     let mut tools = research::definitions(packs);
     tools.extend(packs.contains(&Pack::ContentOps).then(content_ops::definitions).into_iter().flatten());
     tools
+}
+
+pub(super) async fn call(
+    client: &Client,
+    tool: &str,
+    arguments: Map<String, Value>,
+    goal: &GoalId,
+    agent: &AgentId,
+) -> anyhow::Result<String> {
+    match tool.split_once('_') {
+        Some(("content", _)) => content_ops::call(client, tool, arguments, goal, agent).await,
+        Some(("explore" | "study", _)) => research::call(client, tool, arguments, goal, agent).await,
+        _ => anyhow::bail!("there is no tool {tool}"),
+    }
 }
 
 /// Asks which packs are on. It starts no daemon, and without one the answer is none.

@@ -9,7 +9,7 @@ use loopx_proto::{
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
-use super::{content_ops, facts, prompt, research, steering};
+use super::{facts, packs, prompt, steering};
 use crate::{
     commands::start::free_name,
     context::{Context, absolute, hinted},
@@ -165,10 +165,7 @@ impl Tools {
                     if decision.should_run { "Call claim." } else { "Tell the user what it waits for, and stop." };
                 format!("{}. {next}", render::verdict(&decision))
             }
-            _ if tool.starts_with("content_") => {
-                content_ops::call(client, tool, arguments.clone(), &goal, &agent).await?
-            }
-            _ => research::call(client, tool, arguments.clone(), &goal, &agent).await?,
+            _ => packs::call(client, tool, arguments.clone(), &goal, &agent).await?,
         };
         // A steer is given once, so it must not go to a conversation that is only looking on.
         if seat.conversation.is_none() && !tool.ends_with("report") && conversation.is_some() {
