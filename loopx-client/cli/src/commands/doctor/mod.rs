@@ -84,11 +84,7 @@ impl Doctor {
             };
             format!("{verdict:<4} {check:<14} {}", terminal::indented(detail, 20))
         };
-        terminal::print(&if cx.is_json() {
-            serde_json::to_string(&findings)?
-        } else {
-            render::lines(findings.checks.iter().map(line))
-        });
+        cx.print(&findings, |findings| render::lines(findings.checks.iter().map(line)))?;
         Ok(if findings.checks.iter().all(|finding| finding.ok) { Exit::Ok } else { Exit::Error })
     }
 }
