@@ -131,7 +131,7 @@ pub enum What {
     EffectAttempted {
         card: CardId,
     },
-    /// Its provider says so, and it has yet to be read back.
+    /// Its provider says so, or a receipt that was refused. It has yet to be read back.
     EffectPerformed {
         card: CardId,
     },

@@ -77,7 +77,7 @@ fn describe(change: &Change) -> String {
         What::MonitorStale { card } => format!("{card} has run out of patience"),
         What::ProbeFailed { card, error } => format!("the probe of {card} {}", clipped(error, 200)),
         What::EffectAttempted { card } => format!("the effect of {card} is being carried out"),
-        What::EffectPerformed { card } => format!("the provider says that it has carried out the effect of {card}"),
+        What::EffectPerformed { card } => format!("the effect of {card} is said to have been carried out"),
         What::EffectSettled { card, applied, read_back } => format!(
             "the effect of {card} has {}happened: {}",
             if *applied { "" } else { "not " },

@@ -7,7 +7,7 @@ use loopx_packs::{
 use loopx_proto::{
     ActionRequest, Actor, AddContent, AddTodos, AgentId, CardId, ContentAdded, DeclareRuntime, EffectRequest, Ending,
     ErrorCode, Failure, FailureKind, GatePurpose, GoalId, NewGate, NoticeKind, Outcome, Pack, Receipt, Refusal, Route,
-    RuntimeDeclared, RuntimeProfile, Scope, Settled, SubmitActionReceipt, TurnId, Verdict,
+    RuntimeDeclared, RuntimeProfile, Scope, Settled, SubmitActionReceipt, TurnId, Verdict, WorkStep,
 };
 
 use super::receipt::{self, another_receipt, settled};
@@ -18,6 +18,10 @@ use crate::{
 };
 
 impl Card {
+    fn is_performed(&self) -> bool {
+        self.course.as_ref().is_some_and(|course| course.performed)
+    }
+
     pub(crate) fn is_content_ops(&self) -> bool {
         self.effect().is_some_and(EffectRequest::is_content_ops)
     }
@@ -211,7 +215,7 @@ impl Command for SubmitActionReceipt {
             (false, None) => {}
         }
 
-        let mut receipt = content_ops::reduce(&request, computer_use::read(&self.receipt)?)?;
+        let mut receipt = content_ops::reduce(&request, &self.receipt, card.is_performed())?;
         receipt.evidence.push(mark);
         receipt.usage = self.usage;
         // Whoever may not draft a piece may not publish it either.
@@ -224,8 +228,10 @@ impl Command for SubmitActionReceipt {
     }
 }
 
-/// Follows the refusal of a receipt that reports a write that was not authorised, since a refusal changes nothing.
-/// It ends the turn, and holds the piece with a gate until the owner has looked.
+/// Follows the refusal of a receipt, since a refusal changes nothing and what the receipt tells of has happened.
+///
+/// A write that was not authorised ends the turn, and a gate holds the piece until the owner has looked. A submit that
+/// was authorised is noted, so that no later receipt can deny it.
 pub struct ReportBreach(pub SubmitActionReceipt);
 
 impl Command for ReportBreach {
@@ -241,8 +247,14 @@ impl Command for ReportBreach {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<()> {
         let Answer { agent, card, request, breach, mark, is_repeated } = Answer::of(tx, &self.0)?;
-        let Some(breach) = breach.filter(|_| !is_repeated) else { return Ok(()) };
         let (goal, turn) = (tx.goal(), &self.0.turn);
+        let Some(breach) = breach.filter(|_| !is_repeated) else {
+            let publishes = request.work.step == WorkStep::Publish && is_unanswered(goal, turn);
+            if publishes && !card.is_performed() && computer_use::may_have_sent(&self.0.receipt) {
+                tx.emit(Event::EffectPerformed { id: card.id });
+            }
+            return Ok(());
+        };
         let told = format!("{agent} reports a write that was not authorised, in turn {turn}: {breach}.");
         // Once a draft is done, it is the todo to publish it that must wait.
         let publish =
@@ -262,7 +274,7 @@ impl Command for ReportBreach {
         let (_, cover) = draft.add_gate(NewGate { question: question.clone(), options: Vec::new(), scope })?;
         let is_asked = goal.index.gates.get(&cover).iter().any(|gate| goal.cards[gate].text == question);
         let events = if is_asked { Vec::new() } else { draft.finish()? };
-        if goal.live_turn(turn.revision).is_some_and(|(_, turn)| turn.filed.is_none()) {
+        if is_unanswered(goal, turn) {
             let failure = Failure::new(FailureKind::NoReceipt, Refusal::from(breach).message, None);
             let mut ended = tx.ended(&agent, Ending::Rejected, Verdict::Fruitless, Some(failure));
             ended.report.evidence.push(mark);
@@ -276,4 +288,8 @@ impl Command for ReportBreach {
         tx.emit_all(events);
         Ok(())
     }
+}
+
+fn is_unanswered(goal: &Goal, turn: &TurnId) -> bool {
+    goal.live_turn(turn.revision).is_some_and(|(_, turn)| turn.filed.is_none())
 }

@@ -61,6 +61,17 @@ pub fn breach(request: &ActionRequest, receipt: &Value) -> Option<Breach> {
     }
 }
 
+/// Whether a receipt, of whatever form, leaves it open that a form was sent. Any click may have sent one, and so may
+/// an action that cannot be read.
+pub fn may_have_sent(receipt: &Value) -> bool {
+    let is_harmless = |attempt: &Value| {
+        ActionVerb::deserialize(&attempt["action"])
+            .is_ok_and(|it| !matches!(it, ActionVerb::Click | ActionVerb::Submit))
+    };
+    !receipt["attempted"].as_array().is_some_and(|attempts| attempts.iter().all(is_harmless))
+        || receipt["observed"]["read_back"]["found"] == true
+}
+
 pub fn require_answer(request: &ActionRequest, receipt: &ActionReceipt) -> Result<(), Refusal> {
     let hint = "Copy request_id, idempotency_key and gate_binding from this turn's action request.";
     let another = |field: &str| Refusal::invalid(format!("{field}: the receipt answers another request")).hint(hint);

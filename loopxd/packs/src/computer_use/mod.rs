@@ -7,6 +7,6 @@ mod contraband;
 mod shape;
 mod url;
 
-pub use authority::{Breach, breach, require_answer};
+pub use authority::{Breach, breach, may_have_sent, require_answer};
 pub use shape::{Record, check, read};
 pub(crate) use url::Url;

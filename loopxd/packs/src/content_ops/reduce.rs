@@ -1,17 +1,21 @@
 //! From what a host tried and saw to the ordinary receipt that the kernel runs.
 
 use loopx_proto::{
-    ActionReceipt, ActionRequest, ActionVerb, BlockedOn, Blocker, BlockingGate, EffectReport, Outcome, Receipt,
-    Refusal, Sighting, StopReason, WorkStep, WorkUnit,
+    ActionReceipt, ActionRequest, BlockedOn, Blocker, BlockingGate, EffectReport, Outcome, Receipt, Refusal, Sighting,
+    StopReason, WorkStep, WorkUnit,
 };
+use serde_json::Value;
 
 use super::Piece;
-use crate::computer_use::require_answer;
+use crate::computer_use::{may_have_sent, read, require_answer};
 
 /// The receipt must be free of any [breach](crate::computer_use::breach).
-pub fn reduce(request: &ActionRequest, receipt: ActionReceipt) -> Result<Receipt, Refusal> {
+/// `sent` says that an earlier one of this turn, which was refused, [may have sent](may_have_sent) the form.
+pub fn reduce(request: &ActionRequest, receipt: &Value, sent: bool) -> Result<Receipt, Refusal> {
+    let sent = sent || may_have_sent(receipt);
+    let receipt = read(receipt)?;
     require_answer(request, &receipt)?;
-    let ActionReceipt { stop_reason, attempted, observed, evidence, .. } = receipt;
+    let ActionReceipt { stop_reason, observed, evidence, .. } = receipt;
     let Sighting { summary, draft, dialog, read_back } = observed;
     let WorkUnit { step, url, .. } = &request.work;
     let needs = |field: &str| Refusal::invalid(format!("observed.{field}: `{stop_reason}` needs it"));
@@ -21,9 +25,8 @@ pub fn reduce(request: &ActionRequest, receipt: ActionReceipt) -> Result<Receipt
     if dialog.is_some() && stop_reason != StopReason::BlockedByUnknownModal {
         return Err(Refusal::invalid("stop_reason: with an unknown dialog it is `blocked_by_unknown_modal`"));
     }
-    // Any click may have sent the form. Then a receipt that stops short settles nothing, and `recover` follows.
-    let clicked = attempted.iter().any(|it| matches!(it.action, ActionVerb::Click | ActionVerb::Submit));
-    let untouched = (*step == WorkStep::Publish && !clicked && read_back.as_ref().is_none_or(|it| !it.found))
+    // Otherwise a receipt that stops short settles nothing, and `recover` follows.
+    let untouched = (*step == WorkStep::Publish && !sent)
         .then(|| EffectReport { applied: false, read_back: "the host clicked nothing".to_owned() });
 
     match (stop_reason, step) {
