@@ -3,8 +3,6 @@
 mod handover;
 mod service;
 
-use std::io::Read;
-
 use anyhow::Context as _;
 use clap::{Args, Subcommand};
 use handover::{Outgoing, Patience};
@@ -14,6 +12,7 @@ pub(super) use service::manager;
 
 use crate::{
     context::{Context, Exit, hinted},
+    input,
     render::{self, Sheet},
     terminal,
 };
@@ -117,11 +116,8 @@ pub(crate) struct RpcArgs {
 
 impl RpcArgs {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
-        let mut json = self.params;
-        if json == "-" {
-            json.clear();
-            std::io::stdin().read_to_string(&mut json).context("cannot read stdin")?;
-        }
+        let json =
+            if self.params == "-" { input::read("-".as_ref()).context("cannot read stdin")? } else { self.params };
         let params = serde_json::from_str(&json).context("the params are not JSON")?;
         if self.method == Subscribe::NAME {
             return Err(hinted("`subscribe` gives a stream, not a result", "Use `loopx watch --format json`."));
