@@ -117,8 +117,7 @@ impl FactTx<'_> {
                     .hint("Record what you saw instead, which the owner is shown as a conflict."));
             }
         }
-        let policies = statement.fields.keys().map(|name| (name.clone(), schema.policy(name)));
-        statement.merge = policies.filter(|(_, policy)| *policy != MergePolicy::Latest).collect();
+        statement.merge = schema.policies(&statement.fields);
 
         let mut new = old.cloned().unwrap_or_else(|| FactState::before(&statement));
         let names: Vec<_> = statement.fields.keys().cloned().collect();

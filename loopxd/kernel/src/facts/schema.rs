@@ -72,8 +72,10 @@ impl Schema {
         self.compiled.get_or_init(compile).as_deref().map_err(Refusal::clone)
     }
 
-    pub(super) fn policy(&self, field: &str) -> MergePolicy {
-        decode(&self.json["properties"][field][MERGE]).unwrap_or_default()
+    /// Those of these fields that are not `latest`.
+    pub(super) fn policies(&self, fields: &Fields) -> BTreeMap<String, MergePolicy> {
+        let policy = |name: &String| decode(&self.json["properties"][name][MERGE]).unwrap_or_default();
+        fields.keys().map(|name| (name.clone(), policy(name))).filter(|(_, it)| *it != MergePolicy::Latest).collect()
     }
 
     /// Whether it may be defined, and only adds to `old`.

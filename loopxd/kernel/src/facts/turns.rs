@@ -1,8 +1,8 @@
 //! Where turns and facts meet: what a turn is reminded of, and what is kept of how it went.
 
 use loopx_proto::{
-    Actor, AgentId, CardId, ErrorCode, FactAct, FactType, FactWritten, Fields, Lesson, LessonType, MergePolicy,
-    RateTurn, Refusal, TurnReport, limits,
+    Actor, AgentId, CardId, ErrorCode, FactAct, FactType, FactWritten, Fields, Lesson, LessonType, RateTurn, Refusal,
+    TurnReport, limits,
 };
 use serde_json::{Value, json};
 
@@ -69,8 +69,7 @@ impl Tx<'_> {
         let (home, now) = (self.goal().project().home().to_owned(), self.now());
         self.libraries.sound(&home).ok()?;
         let schema = self.libraries.schema(&home, &statement.kind).ok()?;
-        let policies = statement.fields.keys().map(|name| (name.clone(), schema.policy(name)));
-        statement.merge = policies.filter(|(_, policy)| *policy != MergePolicy::Latest).collect();
+        statement.merge = schema.policies(&statement.fields);
         Some(self.libraries.emit(&home, (now, by), FactEvent::Stated(Box::new(statement)), &mut self.fact_records))
     }
 
