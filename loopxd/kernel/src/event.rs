@@ -121,7 +121,7 @@ pub enum Event {
     EffectAttempted {
         id: CardId,
     },
-    /// The provider says that it has. From here on, only the owner can have it performed again.
+    /// The provider says that it has, or an action receipt that was refused. From here on, only the owner can have it performed again.
     EffectPerformed {
         id: CardId,
     },

@@ -42,8 +42,8 @@ mod view;
 pub use agenda::{Agenda, EffectJob, Job, Place, Probe, ProviderRef, Source, Subject, Verification};
 pub use commands::{
     Abandoned, Admit, Adopt, AdoptCard, AdoptClosing, AdoptedCard, Amend, Answer, Charge, Create, EffectNews,
-    EffectProgress, Finding, HostFailure, HostFault, Interrupt, Join, Landed, Merge, Needs, OpenCase, OpenStudy,
-    Probed, ProviderChecked, Register, ReportBreach, Restart, SharedCommand, TakeOver, Tick, Tidied, Unheard, Verified,
+    EffectProgress, Finding, HostFailure, HostFault, Interrupt, Join, Landed, Merge, Needs, NoteRefused, OpenCase,
+    OpenStudy, Probed, ProviderChecked, Register, Restart, SharedCommand, TakeOver, Tick, Tidied, Unheard, Verified,
 };
 pub use event::{Event, FORMAT, Record, SharedEvent};
 pub use explore::Excerpt;

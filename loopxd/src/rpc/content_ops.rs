@@ -1,6 +1,6 @@
 //! Methods of content-ops and its computer-use contract.
 
-use loopx_kernel::{ReportBreach, check_record, refuse_secrets};
+use loopx_kernel::{NoteRefused, check_record, refuse_secrets};
 use loopx_proto::{
     Actor, AddContent, CheckRecord, DeclareRuntime, Empty, ErrorCode, GetActionRequest, Settled, SubmitActionReceipt,
 };
@@ -26,9 +26,15 @@ async fn submit_action_receipt(params: SubmitActionReceipt, call: Call) -> Resul
     let engine = &call.service.engine;
     let first = call.prepare(async {
         let first = engine.write(params.clone(), call.caller()).await;
-        // The refusal says that the owner has been told, so it is not sent before that is durable.
-        if first.as_ref().is_err_and(|refusal| refusal.code == ErrorCode::OwnerRequired) {
-            engine.write(ReportBreach(params.clone()), Actor::Daemon).await?;
+        if let Err(refusal) = &first {
+            // What the receipt tells of is durable before its agent can send another.
+            let noted = engine.write(NoteRefused(params.clone()), Actor::Daemon).await;
+            if let Err(cause) = noted
+                && (refusal.code == ErrorCode::OwnerRequired
+                    || matches!(cause.code, ErrorCode::StoreUnavailable | ErrorCode::Overloaded))
+            {
+                return Err(cause);
+            }
         }
         first
     });

@@ -232,9 +232,9 @@ impl Command for SubmitActionReceipt {
 ///
 /// A write that was not authorised ends the turn, and a gate holds the piece until the owner has looked. A submit that
 /// was authorised is noted, so that no later receipt can deny it.
-pub struct ReportBreach(pub SubmitActionReceipt);
+pub struct NoteRefused(pub SubmitActionReceipt);
 
-impl Command for ReportBreach {
+impl Command for NoteRefused {
     type Reply = ();
 
     fn goal(&self) -> &GoalId {

@@ -33,7 +33,7 @@ mod worktree;
 pub use adopt::{Adopt, AdoptCard, AdoptClosing, AdoptedCard};
 pub use agent::Register;
 pub use case::OpenCase;
-pub use content_ops::ReportBreach;
+pub use content_ops::NoteRefused;
 pub use effect::{EffectNews, EffectProgress};
 pub use gate::Answer;
 pub use goal::{Amend, Create, Restart, Tick};
