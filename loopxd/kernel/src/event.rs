@@ -154,7 +154,9 @@ pub enum Event {
         case: CardId,
         trial: Box<loopx_proto::Trial>,
     },
-    WorkSetAside {
+    /// Accepted work on a pack's step. It reaches the goal's branch only by a `WorkAccepted`.
+    #[serde(rename = "work_set_aside")]
+    StepCommitted {
         case: CardId,
         step: CardId,
         commit: String,

@@ -125,7 +125,7 @@ impl Command for Verified {
 /// A pack is told of the work on its step, which goes on to the goal's branch unless it is to be kept aside.
 fn accepted_work(todo: Option<&Card>, landing: Landing) -> Vec<Event> {
     let step = todo.and_then(|todo| Some((todo.past.as_ref()?.step_of?, todo.id)));
-    let told = step.map(|(case, step)| Event::WorkSetAside { case, step, commit: landing.commit.clone() });
+    let told = step.map(|(case, step)| Event::StepCommitted { case, step, commit: landing.commit.clone() });
     let is_aside = told.is_some() && todo.and_then(Card::terms).is_some_and(|terms| terms.aside);
     told.into_iter().chain((!is_aside).then_some(Event::WorkAccepted(landing))).collect()
 }

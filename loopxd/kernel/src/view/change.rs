@@ -69,7 +69,7 @@ impl Record<Event> {
             },
             Event::StepAdded { case: id, .. }
             | Event::TrialNoted { case: id, .. }
-            | Event::WorkSetAside { case: id, .. }
+            | Event::StepCommitted { case: id, .. }
             | Event::CaseStirred { id } => What::CaseAdvanced { card: *id },
             Event::TurnStarted { agent, turn } => What::TurnStarted {
                 turn: TurnId { goal: goal.clone(), revision: turn.revision },

@@ -179,7 +179,7 @@ impl Goal {
             }
             Event::StepAdded { case, key, card } => self.add_step(*case, key, *card),
             Event::TrialNoted { case, trial } => self.note_trial(*case, trial, by),
-            Event::WorkSetAside { case, step, commit } => {
+            Event::StepCommitted { case, step, commit } => {
                 self.edit_step(*case, *step, |step| step.commit = Some(commit.clone()));
             }
             Event::CaseStirred { id } => self.edit_case(*id, |case| case.stirred = false),
