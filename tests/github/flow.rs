@@ -100,6 +100,21 @@ fn a_crash_just_after_the_pull_request_is_opened_opens_no_second() {
 }
 
 #[test]
+fn an_opening_that_runs_out_of_time_may_have_happened() {
+    let mut scene = Scene::new();
+    scene.hub.state().refuses = Some("Open");
+    scene.hub.state().loses_reply = true;
+    scene.start(ISSUE, &[]);
+    scene.asked("github.open_pull_request");
+    scene.call("updateGoal", json!({"policy": {"check_limit": "2s", "backoff": "1h"}}));
+    scene.approve("github.open_pull_request");
+    let failed = scene.until("its failure", |scene| {
+        Some(scene.call("getCard", json!({"card": "t5"}))).filter(|card| card["standing"] == "waiting_for_time")
+    });
+    assert_eq!(failed["effect"]["state"], "attempted", "{failed:#}");
+}
+
+#[test]
 fn an_opening_that_failed_and_was_withdrawn_is_asked_for_again() {
     let mut scene = Scene::new();
     scene.hub.state().refuses = Some("Open");

@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use loopx_kernel::excerpt;
 pub(crate) use loopx_os::program::{is_executable, locate, on_path, variable};
 use loopx_proto::{Argv, Dur, Env};
 use system::Child;
@@ -92,10 +93,32 @@ pub(crate) enum End {
     Stopped,
 }
 
-impl End {
-    /// Whether an error that begins with an end's words is about a command that did not end by itself.
-    pub(crate) fn was_cut_short(error: &str) -> bool {
-        error.starts_with("was ")
+/// Why a command, or a provider that runs some, gave no answer.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{words}")]
+pub(crate) struct Failed {
+    /// They complete a sentence whose subject it is.
+    pub(crate) words: String,
+    /// It did not end by itself, so what it had begun may still take effect.
+    pub(crate) cut_short: bool,
+}
+
+impl From<String> for Failed {
+    fn from(words: String) -> Self {
+        Self { words, cut_short: false }
+    }
+}
+
+impl From<&str> for Failed {
+    fn from(words: &str) -> Self {
+        words.to_owned().into()
+    }
+}
+
+impl Failed {
+    /// The same failure, told of whatever ran this program.
+    pub(crate) fn within(self, program: &str) -> Self {
+        Self { words: format!("ran {program}, which {self}"), ..self }
     }
 }
 
@@ -123,6 +146,21 @@ impl Ran {
     pub(crate) fn cannot_start(cause: impl fmt::Display) -> Self {
         Self { end: End::CannotStart(cause.to_string()), stdout: String::new(), stderr: String::new() }
     }
+
+    pub(crate) fn failure(&self) -> Failed {
+        let words = match excerpt(self.stderr.trim(), 500).as_str() {
+            "" => self.end.to_string(),
+            complaint => format!("{}: {complaint}", self.end),
+        };
+        Failed { words, cut_short: !matches!(self.end, End::Exited(_) | End::CannotStart(_)) }
+    }
+}
+
+/// What a command prints, if it succeeds.
+pub(crate) async fn output(spec: &Spec, time: Dur, stop: impl Future<Output = ()>) -> Result<String, Failed> {
+    let most = loopx_proto::limits::PROBE_OUTPUT;
+    let ran = run(spec, Limits { time, flood: most as u64, keep: most }, stop).await;
+    if ran.end == End::Exited(0) { Ok(ran.stdout) } else { Err(ran.failure()) }
 }
 
 /// As a terminal shows it: after a progress bar's carriage return, and without PowerShell's byte-order mark.

@@ -5,7 +5,6 @@ mod confine;
 mod evidence;
 mod headless;
 mod host;
-mod jobs;
 mod probe;
 mod provider;
 mod takeover;
@@ -21,7 +20,6 @@ use std::{
 
 use loopx_kernel::{Command, Job, Project, View};
 use loopx_proto::{Actor, Argv, Claim, Env, ErrorCode, GoalId, Home, ROLE_VARIABLE, Refusal, Running, Work};
-pub(crate) use probe::output;
 use tokio::{
     sync::{Mutex, Semaphore},
     task::JoinSet,
@@ -174,7 +172,7 @@ impl Runner {
             Job::Probe(probe) => self.probe(goal, probe, stop).await,
             Job::CheckProvider(provider) => self.check_provider(goal, provider, stop).await,
             Job::Effect(effect) => self.carry_out(goal, effect, stop, shutdown).await,
-            Job::Abandon(provider, keys) => jobs::Jobs { runner: self, goal, provider, stop }.abandon(keys).await,
+            Job::Abandon(provider, keys) => self.abandon(goal, provider, keys, stop).await,
             Job::TakeOver(needs) => self.take_over(goal, needs, stop).await,
             Job::Erase(project) => return self.remove_all_worktrees(goal, project).await,
             Job::Land(landing) => self.land(goal, landing, stop).await,

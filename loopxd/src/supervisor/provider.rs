@@ -1,42 +1,66 @@
-//! Asking a provider: whether it is ready, what it sees, and to carry out an effect.
+//! Asking a provider: whether it is ready, what it sees, to carry out an effect, and to stop its jobs.
 
-use loopx_kernel::{EffectJob, EffectNews, EffectProgress, ProviderChecked, ProviderRef};
-use loopx_proto::{EffectReport, GoalId, ProviderCall, Refusal, decode};
+use loopx_kernel::{Abandoned, EffectJob, EffectNews, EffectProgress, ProviderChecked, ProviderRef};
+use loopx_proto::{EffectReport, GoalId, JobCall, Key, ProviderCall, Refusal};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Runner, jobs::Jobs};
+use super::{Runner, confine};
 use crate::{
-    process::{End, Spec},
-    providers::{self, Site},
-    store::to_json,
+    process::{Failed, Spec},
+    providers::{Provider, Site, local::Local},
 };
 
 impl Runner {
-    /// An error completes the sentence "the provider …".
-    pub(crate) async fn ask<T: DeserializeOwned>(
+    /// One that `performs` has the time of an effect, and may launch a job, which the goal's sandbox confines.
+    async fn provider<'a>(
+        &self,
+        goal: &GoalId,
+        provider: &ProviderRef,
+        performs: bool,
+        stop: &'a CancellationToken,
+    ) -> Result<Provider<'a>, Failed> {
+        let spec = self.spec_for(goal, provider.argv.clone(), provider.directory.clone())?;
+        let limit = if performs { provider.effect_limit } else { provider.limit };
+        let read = || self.read(goal, |view| Ok(view.goal.sandbox().cloned()));
+        let sandbox = if performs { read().await.map_err(|refusal| refusal.message)? } else { None };
+        Provider::named(&provider.name, Site { spec, limit, stop }, |spec| {
+            let home = self.files.home().to_owned();
+            let confine = move |spec: &Spec| sandbox.iter().flat_map(|it| confine::wrapper(it, spec, &home)).collect();
+            Local { goal: goal.clone(), root: self.files.jobs(goal), spec, confine: Box::new(confine) }
+        })
+    }
+
+    pub(super) async fn ask<T: DeserializeOwned>(
         &self,
         goal: &GoalId,
         provider: &ProviderRef,
         call: &ProviderCall,
         stop: &CancellationToken,
-    ) -> Result<T, String> {
-        if let Some(answer) = (Jobs { runner: self, goal, provider, stop }).answer(call).await? {
-            return decode(answer).map_err(|refusal| refusal.message);
-        }
-        let spec = self.spec_for(goal, provider.argv.clone(), provider.directory.clone())?;
-        let limit = if matches!(call, ProviderCall::Perform { .. }) { provider.effect_limit } else { provider.limit };
-        let answer: Value = match provider.argv.is_empty() {
-            true => providers::call(&provider.name, call, Site { spec, limit, stop }).await?,
-            false => {
-                let printed = super::output(&Spec { input: to_json(call) + "\n", ..spec }, limit, stop).await?;
-                let answers = !matches!(call, ProviderCall::Perform { .. });
-                let printed = Some(printed.trim()).filter(|printed| answers && !printed.is_empty()).unwrap_or("null");
-                serde_json::from_str(printed).map_err(|error| format!("printed something other than JSON: {error}"))?
+    ) -> Result<T, Failed> {
+        self.provider(goal, provider, matches!(call, ProviderCall::Perform { .. }), stop).await?.ask(call).await
+    }
+
+    /// Stops the jobs of a study that has been ended.
+    pub(super) async fn abandon(
+        &self,
+        goal: &GoalId,
+        provider: &ProviderRef,
+        jobs: &[Key],
+        stop: &CancellationToken,
+    ) -> Result<(), Refusal> {
+        for key in jobs {
+            let call = JobCall::Stop { key: key.clone() };
+            let stopped = async { self.provider(goal, provider, false, stop).await?.ask_of_job::<Value>(call).await };
+            if let Err(error) = stopped.await {
+                tracing::warn!(%goal, "the job {key} may still run, since its provider {error}");
             }
-        };
-        decode(answer).map_err(|refusal| format!("gave an answer of the wrong form: {refusal}"))
+        }
+        if stop.is_cancelled() {
+            return Ok(());
+        }
+        self.report(Abandoned { goal: goal.clone(), jobs: jobs.to_vec() }, stop).await
     }
 
     pub(super) async fn check_provider(
@@ -66,7 +90,7 @@ impl Runner {
             Ok(EffectReport { applied: true, read_back }) => EffectNews::Applied(read_back),
             _ if stop.is_cancelled() => return Ok(()),
             Ok(absent) => EffectNews::Absent(absent.read_back),
-            Err(error) => EffectNews::Failed { error, absent: None },
+            Err(error) => EffectNews::Failed { error: error.words, absent: None },
         };
         match self.tell(goal, job, news, stop).await? {
             // A write that is cut short may or may not have happened, so leaving the agenda no longer stops it.
@@ -86,10 +110,10 @@ impl Runner {
             (Ok(EffectReport { applied: true, read_back }), _) => EffectNews::Applied(read_back),
             _ if shutdown.is_cancelled() => return Ok(()),
             (Ok(absent), Ok(_)) => EffectNews::Absent(absent.read_back),
-            (Ok(absent), Err(error)) if !End::was_cut_short(&error) => {
-                EffectNews::Failed { error, absent: Some(absent.read_back) }
+            (Ok(absent), Err(error)) if !error.cut_short => {
+                EffectNews::Failed { error: error.words, absent: Some(absent.read_back) }
             }
-            (_, Err(error)) | (Err(error), _) => EffectNews::Failed { error, absent: None },
+            (_, Err(error)) | (Err(error), _) => EffectNews::Failed { error: error.words, absent: None },
         };
         self.tell(goal, job, news, shutdown).await.map(drop)
     }
@@ -99,7 +123,7 @@ impl Runner {
         goal: &GoalId,
         job: &EffectJob,
         stop: &CancellationToken,
-    ) -> Result<EffectReport, String> {
+    ) -> Result<EffectReport, Failed> {
         self.ask(goal, &job.provider, &ProviderCall::ReadBack { effect: job.effect.clone() }, stop).await
     }
 

@@ -1,7 +1,6 @@
 //! Who may request an effect, and what of it may change.
 
-use loopx_packs::study;
-use loopx_proto::{Actor, CardId, EffectRequest, ErrorCode, GatePurpose, Refusal};
+use loopx_proto::{Actor, CardId, EffectRequest, ErrorCode, GatePurpose, JOB_LAUNCH, JOB_PROMOTE, Refusal};
 
 use super::Draft;
 use crate::{Result, state::Card, validate};
@@ -22,7 +21,7 @@ impl Draft<'_> {
             .as_ref()
             .and_then(|name| self.goal.providers.get(name))
             .is_some_and(|it| it.argv.is_empty());
-        let is_a_studys = [study::LAUNCH, study::PROMOTE].contains(&effect.kind.as_str());
+        let is_a_studys = [JOB_LAUNCH, JOB_PROMOTE].contains(&effect.kind.as_str());
         if (is_built_in || is_a_studys) && self.author == Actor::Agent {
             return Err(Refusal::owner_only("give a pack's provider an effect"));
         }

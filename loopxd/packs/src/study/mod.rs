@@ -16,7 +16,6 @@ use loopx_proto::{CandidateName, Contract, JobResult, Key, Params, ResultClass, 
 use serde::{Deserialize, Serialize};
 
 pub const LOCAL: &str = "local";
-pub use loopx_proto::{JOB_LAUNCH as LAUNCH, JOB_PROMOTE as PROMOTE};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Study {

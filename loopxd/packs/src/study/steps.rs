@@ -1,12 +1,12 @@
 //! The todos that a study calls for. What agents and jobs wrote goes into `untrusted`, and nowhere else.
 
 use loopx_proto::{
-    Direction, EffectClass, EffectRequest, JobSpec, Key, NewTodo, Promotion, ResearchRole, Run, Stage, TodoTerms,
-    Trial, Untrusted, shorten,
+    Direction, EffectClass, EffectRequest, JOB_LAUNCH, JOB_PROMOTE, JobSpec, Key, NewTodo, Promotion, ResearchRole,
+    Run, Stage, TodoTerms, Trial, Untrusted, shorten,
 };
 use serde_json::{Value, json};
 
-use super::{LAUNCH, PROMOTE, Study, best, judge::brief, score};
+use super::{Study, best, judge::brief, score};
 use crate::Proposal;
 
 /// The newest candidates that a turn is told of, and the bytes of each.
@@ -158,7 +158,7 @@ impl Study {
             artefacts: self.contract.artefacts.clone(),
             limit: self.contract.job_limit.unwrap_or(loopx_proto::Dur::hours(24)),
         };
-        self.effect(run.key.clone(), format!("Launch {} on {}", trial.candidate, job.window), LAUNCH, json!(job))
+        self.effect(run.key.clone(), format!("Launch {} on {}", trial.candidate, job.window), JOB_LAUNCH, json!(job))
     }
 
     pub(super) fn promote(&self, key: Key, trial: &Trial, replaces: &Trial) -> Option<Proposal> {
@@ -171,6 +171,6 @@ impl Study {
             replaces: replaces.candidate.clone(),
         };
         let text = format!("Promote {} in place of {}", trial.candidate, replaces.candidate);
-        Some(self.effect(key, text, PROMOTE, json!(promotion)))
+        Some(self.effect(key, text, JOB_PROMOTE, json!(promotion)))
     }
 }

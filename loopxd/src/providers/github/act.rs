@@ -37,7 +37,7 @@ pub(super) async fn perform(site: &Site<'_>, act: &Act) -> Result<()> {
         Act::Push(Update { repository, pull_request, push }) => {
             let pull = listed(site, repository, *pull_request, &push.head).await?;
             if pull.state != PullState::Open {
-                return Err(format!("pushed nothing, since {} is no longer open", pull.url));
+                return Err(format!("pushed nothing, since {} is no longer open", pull.url).into());
             }
             site.push(&push.head, &push.commit).await
         }
@@ -57,7 +57,7 @@ async fn open_pull_request(site: &Site<'_>, open: &OpenPullRequest) -> Result<()
     let found: Value =
         site.ask_about(repository, include_str!("queries/issue.graphql"), json!({"issue": issue})).await?;
     if found["issue"]["state"] != "OPEN" {
-        return Err(format!("published nothing, since issue {issue} is no longer open"));
+        return Err(format!("published nothing, since issue {issue} is no longer open").into());
     }
     if !is_pushed(site, &open.push).await? {
         site.push(head, commit).await?;
@@ -85,5 +85,5 @@ async fn is_pushed(site: &Site<'_>, Push { head, commit, .. }: &Push) -> Result<
 
 async fn listed(site: &Site<'_>, repository: &Repository, number: u32, head: &Head) -> Result<Listed> {
     let found = site.pulls(repository, head).await?.pull_requests.into_iter().find(|it| it.number == number);
-    found.ok_or_else(|| format!("cannot find pull request {number} from {}", head.branch))
+    found.ok_or_else(|| format!("cannot find pull request {number} from {}", head.branch).into())
 }

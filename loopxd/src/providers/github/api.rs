@@ -6,13 +6,12 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use loopx_kernel::excerpt;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::{Result, Site};
-use crate::process::{self, End, Limits, Spec};
+use crate::process::{self, End, Failed, Limits, Spec};
 
 // GitHub's limits are on the user, so all goals share these two.
 /// After a restart every monitor is due, and GitHub turns away those who ask much at once.
@@ -73,7 +72,7 @@ impl Site<'_> {
     ) -> Result<T> {
         (variables["owner"], variables["name"]) = (json!(repository.owner), json!(repository.name));
         let answer: InRepository<T> = self.ask(&repository.host, query, variables).await?;
-        answer.repository.ok_or_else(|| format!("cannot see the repository {repository}"))
+        answer.repository.ok_or_else(|| format!("cannot see the repository {repository}").into())
     }
 
     /// The request goes in on stdin, so nothing in it can be taken for an option or a file's name.
@@ -97,11 +96,10 @@ impl Site<'_> {
             return Err(limited(host));
         }
         if ran.end == End::Exited(SIGNED_OUT) || response.status == "401" {
-            return Err(format!("is not signed in to {host}: run `gh auth login --hostname {host}`"));
+            return Err(format!("is not signed in to {host}: run `gh auth login --hostname {host}`").into());
         }
-        let failed = || format!("ran gh, which {}: {}", ran.end, excerpt(ran.stderr.trim(), 500));
-        let data = response.data().ok_or_else(failed)?;
-        T::deserialize(data).map_err(|error| format!("cannot read what {host} answered: {error}"))
+        let data = response.data().ok_or_else(|| ran.failure().within("gh"))?;
+        T::deserialize(data).map_err(|error| format!("cannot read what {host} answered: {error}").into())
     }
 }
 
@@ -109,8 +107,8 @@ fn holds() -> MutexGuard<'static, BTreeMap<String, SystemTime>> {
     HOLDS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn limited(host: &str) -> String {
-    format!("has met the rate limit of {host}, and asks nothing until that has been reset")
+fn limited(host: &str) -> Failed {
+    format!("has met the rate limit of {host}, and asks nothing until that has been reset").into()
 }
 
 /// What `gh api --include` prints.

@@ -100,7 +100,7 @@ impl Site<'_> {
             let next = json!({"commit": page.oid, "after": page_info.end_cursor});
             page = self.ask_about::<More>(repository, MORE_CHECKS, next).await?.object;
         }
-        Err(format!("found more than {MOST_PAGES} pages of checks"))
+        Err(format!("found more than {MOST_PAGES} pages of checks").into())
     }
 }
 

@@ -8,7 +8,6 @@ use super::{Result, Site};
 use crate::{
     git,
     process::{self, Spec},
-    supervisor,
 };
 
 /// With these an effect's content stays within its limit, whatever JSON has to escape.
@@ -48,8 +47,8 @@ impl Site<'_> {
         if let Some(env) = &mut spec.env {
             env.retain(|name, _| !git::HOOK_VARIABLES.contains(&name.as_str()));
         }
-        let printed = supervisor::output(&spec, self.limit, self.stop).await;
-        Ok(printed.map_err(|error| format!("ran `git {}`, which {error}", arguments[0]))?.trim_end().to_owned())
+        let printed = process::output(&spec, self.limit, self.stop.cancelled()).await;
+        Ok(printed.map_err(|failed| failed.within(&format!("`git {}`", arguments[0])))?.trim_end().to_owned())
     }
 
     pub(super) async fn git(&self, arguments: &[&str]) -> Result<String> {

@@ -14,27 +14,24 @@ use loopx_proto::{ProviderCall, ProviderProfile};
 use serde_json::{Value, json};
 pub(crate) use survey::{Survey, survey};
 
-use super::Site;
+use super::{Result, Site};
 use crate::process;
 
-/// An error completes the sentence "the provider …".
-type Result<T> = std::result::Result<T, String>;
-
-pub(super) async fn call(call: &ProviderCall, site: Site<'_>) -> Result<Value> {
+pub(super) async fn call(call: &ProviderCall, site: &Site<'_>) -> Result<Value> {
     match call {
         // Whether it is signed in depends on the host, and shows at the first look.
         ProviderCall::Check => {
-            let reason = missing_program(&site).map(|program| format!("{program} is not on the goal's PATH"));
+            let reason = missing_program(site).map(|program| format!("{program} is not on the goal's PATH"));
             let effects = Act::KINDS.iter().filter_map(|kind| kind.parse().ok()).collect();
             Ok(json!(ProviderProfile { ready: reason.is_none(), reason, effects }))
         }
         ProviderCall::Observe { subject, branch } => {
             let case =
                 loopx_proto::decode(subject.clone()).map_err(|error| format!("cannot read its case: {error}"))?;
-            Ok(json!(observe::facts(&site, &case, branch.as_deref()).await?))
+            Ok(json!(observe::facts(site, &case, branch.as_deref()).await?))
         }
-        ProviderCall::ReadBack { effect } => Ok(json!(act::read_back(&site, &Act::of(effect)?).await?)),
-        ProviderCall::Perform { effect } => act::perform(&site, &Act::of(effect)?).await.map(|()| Value::Null),
+        ProviderCall::ReadBack { effect } => Ok(json!(act::read_back(site, &Act::of(effect)?).await?)),
+        ProviderCall::Perform { effect } => act::perform(site, &Act::of(effect)?).await.map(|()| Value::Null),
     }
 }
 

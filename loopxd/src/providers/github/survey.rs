@@ -91,7 +91,7 @@ pub(crate) async fn survey(site: &Site<'_>, goal: &GoalId, target: &IssueFixTarg
     require_usable(&fork, &upstream.name_with_owner)?;
 
     // Either may have been renamed, and pull requests are listed under the names that they have now.
-    let renamed = |name: &str| format!("{host}/{name}").parse().map_err(|error| failed(format!("{error}")));
+    let renamed = |name: &str| format!("{host}/{name}").parse().map_err(failed);
     let issue = IssueUrl { repository: renamed(&upstream.name_with_owner)?, number: issue.number };
     let Head { head_repository, branch } = free_branch(site, goal, &issue, renamed(&fork.name_with_owner)?).await?;
     Ok(Survey { plan: IssueFixPlan { issue, title, base, head_repository, branch, on_base, ahead }, checkout })
@@ -141,7 +141,7 @@ async fn free_branch(site: &Site<'_>, goal: &GoalId, issue: &IssueUrl, to: Repos
     Err(Refusal::invalid(format!("{} and the names after it are taken", goal.branch())).hint("Name the goal with -g."))
 }
 
-fn failed(error: String) -> Refusal {
+fn failed(error: impl std::fmt::Display) -> Refusal {
     Refusal::invalid(format!("the provider github {error}"))
 }
 

@@ -83,7 +83,7 @@ impl Order {
         if let Some(change) = before.differences(&self.protected().await?).first() {
             return Err((JobFault::Model, format!("a protected file changed while the evaluator ran: {change}")));
         }
-        let scores = super::parse(process::last_line(&printed).unwrap_or_default());
+        let scores = crate::providers::parse(process::last_line(&printed).unwrap_or_default());
         let malformed = r#"the evaluator's last line is not {"window": …, "metrics": {…}}"#;
         Scores { window: result.window, metrics: result.metrics } =
             scores.map_err(|error| (JobFault::Model, redact(&format!("{malformed}: {error}")).into()))?;

@@ -15,11 +15,10 @@ use std::{
 
 use keeper::Order;
 pub(crate) use keeper::keep;
-use loopx_packs::study::{LAUNCH, PROMOTE};
 use loopx_proto::{
-    Argv, GoalId, JobCall, JobFault, JobResult, JobSpec, JobState, JobStatus, Key, ProviderCall, ProviderProfile,
+    Argv, GoalId, JOB_LAUNCH, JOB_PROMOTE, JobCall, JobFault, JobResult, JobSpec, JobState, JobStatus, Key,
+    ProviderCall, ProviderProfile,
 };
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -37,17 +36,11 @@ pub(crate) struct Local {
     pub(crate) root: PathBuf,
     /// In the project directory and the goal's environment.
     pub(crate) spec: Spec,
+    pub(crate) confine: Box<Confine>,
 }
 
-/// JSON, in which what Python, C and the shell print for a number that is not finite is read as null.
-pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    let words = ["-infinity", "infinity", "-inf", "inf", "-nan", "nan"];
-    let mended = text.split('"').enumerate().map(|(index, part)| match index % 2 {
-        0 => words.iter().fold(part.to_lowercase(), |part, word| part.replace(word, "null")),
-        _ => part.to_owned(),
-    });
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended.collect::<Vec<_>>().join("\"")))
-}
+/// Gives the sandbox's command for a command of a job.
+type Confine = dyn Fn(&Spec) -> Argv + Send + Sync;
 
 fn job_id(key: &Key) -> String {
     // The hash keeps names apart that differ only in case or in a slash.
@@ -70,25 +63,23 @@ impl Local {
         self.root.join(job_id(key))
     }
 
-    /// An error completes the sentence "the provider …".
-    pub(crate) async fn answer(&self, call: &ProviderCall) -> Result<Value, String> {
+    pub(super) async fn answer(&self, call: &ProviderCall) -> super::Result<Value> {
         let answer = match call {
             ProviderCall::ReadBack { effect } => self.read_promotion(effect).map(|report| json!(report)),
             ProviderCall::Perform { effect } => self.promote(effect).await.map(|()| Value::Null),
             ProviderCall::Check | ProviderCall::Observe { .. } => {
                 let reason = (!process::on_path("git", self.spec.env.as_ref()))
                     .then(|| "git is not on the goal's PATH".to_owned());
-                let effects = [LAUNCH, PROMOTE].iter().filter_map(|kind| kind.parse().ok()).collect();
+                let effects = [JOB_LAUNCH, JOB_PROMOTE].iter().filter_map(|kind| kind.parse().ok()).collect();
                 Ok(json!(ProviderProfile { ready: reason.is_none(), reason, effects }))
             }
         };
-        answer.map_err(|error| format!("failed: {error}"))
+        answer.map_err(|error| format!("failed: {error}").into())
     }
 
-    /// `confine` gives the sandbox's command for a command of the job.
-    pub(crate) async fn call(&self, call: JobCall, confine: impl Fn(&Spec) -> Argv) -> Result<Value, String> {
+    pub(super) async fn call(&self, call: JobCall) -> super::Result<Value> {
         let answer = match call {
-            JobCall::Launch { job } => self.launch(*job, confine).await.map(|()| Value::Null),
+            JobCall::Launch { job } => self.launch(*job).await.map(|()| Value::Null),
             JobCall::Poll { key } => {
                 state(&self.directory(&key)).map(|state| json!(JobStatus { state, job_id: Some(job_id(&key)) }))
             }
@@ -97,7 +88,7 @@ impl Local {
                 .and_then(|()| fs::write(self.directory(&key).join("stop"), ""))
                 .map(|()| Value::Null),
         };
-        answer.map_err(|error| format!("failed: {error}"))
+        answer.map_err(|error| format!("failed: {error}").into())
     }
 
     fn result(&self, key: &Key) -> io::Result<JobResult> {
@@ -112,7 +103,7 @@ impl Local {
         Ok(JobResult { job_id: job_id(key), ..result })
     }
 
-    async fn launch(&self, job: JobSpec, confine: impl Fn(&Spec) -> Argv) -> io::Result<()> {
+    async fn launch(&self, job: JobSpec) -> io::Result<()> {
         let directory = self.directory(&job.key);
         private::directory(&directory)?;
         // Its own, in case the keeper of an attempt that a crash cut short has yet to say that it has started.
@@ -128,7 +119,7 @@ impl Local {
             ("LOOPX_JOB", job.key.to_string()),
         ];
         spec.variables.extend(variables.map(|(name, value)| (name.to_owned(), value)));
-        let order = Order { wrapper: confine(&spec), job, revision, spec, directory, checkout: checkout.keep() };
+        let order = Order { wrapper: (self.confine)(&spec), job, revision, spec, directory, checkout: checkout.keep() };
 
         let mut keeper = loopx_os::program::command(process::own_executable()?, &["--keep-job"], None);
         loopx_os::detach(&mut keeper);
