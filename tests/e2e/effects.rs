@@ -130,6 +130,18 @@ fn no_command_cuts_a_perform_short_or_starts_a_second() {
 }
 
 #[test]
+fn a_drain_waits_for_a_perform_whether_or_not_its_goal_is_paused() {
+    let (sandbox, mut owner) = lagging("1ms", UNTIL_GO);
+    let performing = json!({"running": [{"goal": "g", "work": "effect"}]});
+    assert_eq!(owner.ok("drain", json!({})), performing);
+    sandbox.loopx(&["goal", "pause"]).ok();
+    assert_eq!(owner.ok("drain", json!({})), performing);
+    sandbox.sh("touch ../go");
+    eventually("nothing to run", || (owner.ok("drain", json!({})) == json!({})).then_some(()));
+    assert_eq!(owner.ok("getCard", json!({"goal": "g", "card": "t1"}))["status"], "done");
+}
+
+#[test]
 fn cancelling_in_mid_perform_says_that_it_may_happen() {
     let (sandbox, _owner) = lagging("1ms", UNTIL_GO);
     assert_has(&sandbox.loopx(&["todo", "cancel", "t1"]).ok(), &["may have happened"]);

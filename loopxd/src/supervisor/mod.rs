@@ -110,6 +110,7 @@ impl Runner {
     pub(crate) async fn drain(&self, hold: &CancellationToken) -> Result<Vec<Running>, Refusal> {
         // Turns first: one that has ended by now has put its check on the agenda.
         let mut running = self.turns.hold_back(hold);
+        running.retain(|it| it.work == Work::Turn);
         let jobs = self.engine.look(|state| {
             let mut jobs = Vec::new();
             for goal in state.kernel.goals() {
@@ -129,7 +130,11 @@ impl Runner {
             }
             Ok(jobs)
         });
-        running.extend(jobs.await?);
+        let jobs = jobs.await?;
+        // An attempt that began meanwhile may have left the agenda already, and one that has not is listed there.
+        running
+            .extend(self.turns.hold_back(hold).into_iter().filter(|it| it.work == Work::Effect && !jobs.contains(it)));
+        running.extend(jobs);
         Ok(running)
     }
 

@@ -92,6 +92,7 @@ impl Runner {
             Ok(absent) => EffectNews::Absent(absent.read_back),
             Err(error) => EffectNews::Failed { error: error.words, absent: None },
         };
+        let _running = self.turns.attempt(goal);
         match self.tell(goal, job, news, stop).await? {
             // A write that is cut short may or may not have happened, so leaving the agenda no longer stops it.
             true => self.attempt(goal, job, shutdown).await,

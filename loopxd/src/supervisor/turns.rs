@@ -1,8 +1,8 @@
-//! Which turns the daemon is running, and whether another may start.
+//! What a stop of the daemon would cut short that no agenda lists, and whether another turn may start.
 
 use std::sync::{Mutex, MutexGuard};
 
-use loopx_proto::{Claim, Running, Work};
+use loopx_proto::{Claim, GoalId, Running, Work};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
@@ -18,10 +18,10 @@ struct State {
     holds: Vec<CancellationToken>,
 }
 
-/// The turn counts as running until this is dropped.
+/// Its work counts as running until this is dropped.
 pub(super) struct Slot<'a> {
     turns: &'a Turns,
-    turn: Running,
+    work: Running,
     _permit: Option<SemaphorePermit<'a>>,
 }
 
@@ -44,7 +44,7 @@ impl Turns {
                 let mut state = self.state();
                 let Some(hold) = state.holds.first().cloned() else {
                     state.running.push(turn.clone());
-                    return Slot { turns: self, turn, _permit };
+                    return Slot { turns: self, work: turn, _permit };
                 };
                 hold
             };
@@ -52,7 +52,14 @@ impl Turns {
         }
     }
 
-    /// Starts no turn until `hold` is cancelled, and returns those that have started.
+    /// A provider's attempt runs on when it leaves the agenda, as at a pause. It takes no slot and is not held back.
+    pub(super) fn attempt(&self, goal: &GoalId) -> Slot<'_> {
+        let work = Running { goal: goal.clone(), work: Work::Effect, agent: None };
+        self.state().running.push(work.clone());
+        Slot { turns: self, work, _permit: None }
+    }
+
+    /// Starts no turn until `hold` is cancelled, and returns what is running.
     pub(super) fn hold_back(&self, hold: &CancellationToken) -> Vec<Running> {
         let mut state = self.state();
         if !state.holds.contains(hold) {
@@ -69,7 +76,7 @@ impl Turns {
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
         let running = &mut self.turns.state().running;
-        if let Some(index) = running.iter().position(|turn| *turn == self.turn) {
+        if let Some(index) = running.iter().position(|work| *work == self.work) {
             running.remove(index);
         }
     }
