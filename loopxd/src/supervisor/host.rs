@@ -274,7 +274,7 @@ impl Runner {
 
 /// The last line of stdout is the receipt. The exit status proves nothing either way.
 fn read_command(ran: &Ran) -> Report {
-    let last_line = ran.stdout.lines().rfind(|line| !line.trim().is_empty());
+    let last_line = process::last_line(&ran.stdout);
     let printed = last_line.and_then(|line| serde_json::from_str::<Value>(line).ok()).filter(Value::is_object);
     let usage = printed.as_ref().and_then(|printed| decode::<Usage>(printed.get("usage")?).ok());
     let nothing = |fault, more: &str| Said::Nothing(fault, format!("the host {}{more}", ran.end));
