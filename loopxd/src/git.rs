@@ -36,6 +36,18 @@ pub(crate) struct Git<'a> {
     pub(crate) author: &'a str,
 }
 
+/// A directory in which the daemon asks git, and commits nothing.
+pub(crate) struct Workdir {
+    pub(crate) directory: String,
+    pub(crate) env: Option<Env>,
+}
+
+impl Workdir {
+    pub(crate) fn git(&self) -> Git<'_> {
+        Git { directory: Path::new(&self.directory), env: self.env.as_ref(), author: "" }
+    }
+}
+
 impl Git<'_> {
     pub(crate) async fn run(&self, arguments: &[&str]) -> Result<String> {
         self.feed(arguments, "")

@@ -37,7 +37,7 @@ async fn add_agent(params: AddAgent, call: Call) -> Result<Written> {
             call.service.engine.project(&params.goal).await?;
         }
         let wants_worktree = params.worktree.unwrap_or(host.and_then(Host::headless).is_some());
-        let can_branch = wants_worktree && runner.can_branch(&params.goal).await?;
+        let can_branch = wants_worktree && runner.workdir(&params.goal).await?.git().can_branch().await;
         Result::Ok((can_branch, matches!(host, Some(Host::Claude(_))) && runner.has_bubblewrap(&params.goal).await))
     });
     let (can_branch, has_bubblewrap) = found.await?;

@@ -11,7 +11,7 @@ use super::{
     Result,
     call::{Call, Registry},
 };
-use crate::{git::Git, protected::Globs, store::Log};
+use crate::{protected::Globs, store::Log};
 
 const EVERY: Dur = Dur::seconds(10);
 
@@ -50,9 +50,8 @@ pub(super) fn register(methods: &mut Registry) {
 
 /// A job runs a commit, so one that lacks what its author sees in the project directory is not taken for granted.
 async fn commit(call: &Call, goal: &GoalId, revision: Option<String>) -> Result<String> {
-    let project = call.service.engine.project(goal).await?.directory;
-    let env = call.service.runner.files.env(goal).map_err(Refusal::invalid)?;
-    let git = Git { directory: Path::new(&project), env: env.as_ref(), author: "" };
+    let workdir = call.service.runner.workdir(goal).await?;
+    let (git, project) = (workdir.git(), &workdir.directory);
     if !git.can_branch().await {
         return Err(Refusal::invalid(format!("{project} is not in a git commit, and each job runs one")));
     }

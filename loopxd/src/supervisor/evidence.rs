@@ -1,11 +1,8 @@
 //! In a git project, a `commit:` reference that names no commit is no evidence.
 
-use std::path::Path;
-
 use loopx_proto::{GoalId, Outcome, Receipt, Refusal, limits};
 
 use super::Runner;
-use crate::git::Git;
 
 fn hash(reference: &str) -> Option<&str> {
     Some(reference.trim().strip_prefix("commit:")?.split_whitespace().next().unwrap_or_default())
@@ -19,10 +16,9 @@ impl Runner {
         }
         let project = self.engine.read(goal.clone(), |view| Ok(view.own_project().cloned())).await?;
         let Some(project) = project.filter(|project| project.root != project.directory) else { return Ok(()) };
-        let env = self.files.env(goal).unwrap_or_default();
-        let git = Git { directory: Path::new(&project.directory), env: env.as_ref(), author: "" };
+        let workdir = self.workdir_at(goal, project.directory);
         // Without a git to ask, it is taken on trust like any other reference.
-        let mut known = git.has_commits(&hashes).await.unwrap_or_default().into_iter();
+        let mut known = workdir.git().has_commits(&hashes).await.unwrap_or_default().into_iter();
         receipt.evidence.retain(|reference| hash(reference).is_none() || known.next().unwrap_or(true));
         if receipt.evidence.is_empty() && matches!(receipt.outcome, Outcome::Done | Outcome::Progress) {
             return Err(Refusal::invalid("evidence: the project has no such commit")

@@ -30,7 +30,7 @@ use turns::Turns;
 use crate::{
     config,
     engine::{Agendas, Caller, Handle, Reply, Retry},
-    git::Git,
+    git::Workdir,
     goal_files::GoalFiles,
     process::Spec,
 };
@@ -97,9 +97,13 @@ impl Runner {
         Ok(spec)
     }
 
-    pub(crate) async fn can_branch(&self, goal: &GoalId) -> Result<bool, Refusal> {
-        let (project, env) = (self.engine.project(goal).await?.directory, self.files.env(goal).unwrap_or_default());
-        Ok(Git { directory: Path::new(&project), env: env.as_ref(), author: "" }.can_branch().await)
+    /// The goal's project on this machine.
+    pub(crate) async fn workdir(&self, goal: &GoalId) -> Result<Workdir, Refusal> {
+        Ok(self.workdir_at(goal, self.engine.project(goal).await?.directory))
+    }
+
+    fn workdir_at(&self, goal: &GoalId, directory: String) -> Workdir {
+        Workdir { directory, env: self.files.env(goal).unwrap_or_default() }
     }
 
     pub(crate) async fn has_bubblewrap(&self, goal: &GoalId) -> bool {
