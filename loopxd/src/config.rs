@@ -123,6 +123,14 @@ pub(crate) fn files(home: &Path) -> impl Iterator<Item = PathBuf> {
     [system, user, Some(home.join("config.toml"))].into_iter().flatten()
 }
 
+/// An error of syntax quotes its line, which may hold the store's password or a webhook's token.
+fn bad_setting(error: figment::Error) -> anyhow::Error {
+    let is_quote = |line: &&str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
+    let error = error.to_string();
+    let said: Vec<_> = error.lines().filter(|line| !is_quote(line)).map(str::trim).collect();
+    anyhow::anyhow!("bad setting: {}", loopx_kernel::redact(&said.join(", ")))
+}
+
 pub(crate) fn load(home: &Home, flags: &[String]) -> anyhow::Result<Config> {
     let mut layers = files(home.path()).fold(defaults(), |layers, file| layers.merge(Toml::file(file)));
     // Every setting is in a section. LOOPX_HOME and its like are not settings.
@@ -131,13 +139,17 @@ pub(crate) fn load(home: &Home, flags: &[String]) -> anyhow::Result<Config> {
         let (key, value) = flag.split_once('=').with_context(|| format!("--set {flag}: expected KEY=VALUE"))?;
         layers = layers.merge(Flag(Serialized::default(key, value.parse::<Value>()?)));
     }
-    let config: Config = layers.extract().context("bad setting")?;
+    let config: Config = layers.extract().map_err(bad_setting)?;
 
     config.log.filter()?;
     config.store.address()?;
     config.store.machine()?;
     if config.store.lease < Dur::seconds(1) {
         bail!("store.lease: expected at least 1s");
+    }
+    // It would be taken for "never", and push out every older copy within a minute.
+    if config.backup.every == Dur::ZERO && config.backup.keep > 0 {
+        bail!("backup.every: expected more than 0s; for no backups, set backup.keep to 0");
     }
     let Notify { command, webhook, .. } = &config.notify;
     if !command.is_empty() && !webhook.is_empty() {

@@ -128,6 +128,11 @@ fn later_sources_of_settings_win_and_an_unknown_key_is_an_error() {
 
     check(Some(("LOOPX_RUNNER__MAX_TRUNS", "2")), &[]).fails_with(&["max_truns"]);
     check(None, &["--set", "log.level=loud"]).fails_with(&["log.level"]);
+    check(None, &["--set", "backup.every=0s"]).fails_with(&["backup.keep"]);
+    fs::write(sandbox.home.join("config.toml"), "[notify]\nwebhook = \"https://hooks.example/T0K3N\n").unwrap();
+    let unclosed = check(None, &[]);
+    assert!(!unclosed.stderr.contains("T0K3N"), "{unclosed:?}");
+    unclosed.fails_with(&["line 2", "config.toml"]);
     fs::write(sandbox.home.join("config.toml"), "lease = '4h'").unwrap();
     sandbox.loopx(&["status"]).fails_with(&["unknown field", "lease"]);
     assert_has(&sandbox.loopx(&["doctor"]).stdout, &["FAIL settings", "lease"]);
