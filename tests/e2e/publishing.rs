@@ -156,9 +156,9 @@ fn each_receipt_among_the_fixtures_gets_its_verdict_in_a_live_turn() {
         let answer = turn.report(&fixture["record"]);
         assert_verdict(fixture, &answer);
 
-        let [replayed, told] = ["replayed", "owner_told"].map(|flag| fixture[flag] == true);
+        let [replayed, told, noted] = ["replayed", "owner_told", "submit_noted"].map(|flag| fixture[flag] == true);
         let (after, is_new) = (turn.revision(), fixture.get("refused").is_none() && !replayed);
-        assert_eq!((answer["replayed"] == true, after != before), (replayed, is_new || told), "{about}");
+        assert_eq!((answer["replayed"] == true, after != before), (replayed, is_new || told || noted), "{about}");
         assert_eq!(turn.call("listQuestions", json!({})).to_string().contains("not authorised"), told, "{about}");
         if told {
             assert_eq!(turn.call("shouldRun", json!({"agent": "a1"}))["reason"], "gate_open", "{about}");
