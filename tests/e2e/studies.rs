@@ -93,6 +93,9 @@ fn auto_ml_classes_each_result_and_promotes_only_the_true_gain() {
 
     for decision in ["reject", "approve"] {
         sandbox.loopx(&["experiment", "rollback", "-g", "ring"]).ok();
+        let monitor = sandbox.owner().ok("getStudy", json!({"goal": "ring"}))["monitor"].take();
+        let reopened = sandbox.owner().ok("getCard", json!({"goal": "ring", "card": monitor}));
+        assert_eq!(reopened["monitor"]["every"], "100ms");
         answer(&sandbox, "ring", "Promote baseline in place of c4", decision);
         closes(&sandbox, "ring");
     }
@@ -115,10 +118,33 @@ fn auto_research_promotes_only_what_holds_on_the_holdout_with_the_evaluator_unto
     let report = sandbox.loopx(&["auto-research", "report", "-g", "nearest"]).ok();
     assert_has(&report, &["meets the target of 1000", "## c1: refuted", "changed a protected path"]);
 
+    assert!(!closing_reason(&sandbox).contains("not on the goal's branch"));
+
     let cards = sandbox.owner().ok("listTodos", json!({"goal": "nearest", "status": "done"}))["items"].take();
     let releases =
         cards.as_array().unwrap().iter().filter(|card| card["text"].as_str().unwrap().starts_with("Release"));
     assert_eq!(Vec::from_iter(releases.map(|card| &card["excluded_agents"])), [&json!(["executor"]); 2]);
+}
+
+fn closing_reason(sandbox: &Sandbox) -> String {
+    let monitor = || sandbox.owner().ok("getCard", json!({"goal": "nearest", "card": "t1"}));
+    eventually("the study to end", || monitor()["reason"].as_str().map(str::to_owned))
+}
+
+#[test]
+fn a_report_that_is_closed_by_hand_leaves_word_of_where_the_best_commit_is() {
+    let sandbox = start("auto-research", &[]);
+    sandbox.lines("jobs", 1);
+    let mut owner = sandbox.owner();
+    owner.ok("pauseGoal", json!({"goal": "nearest", "agent": "curator"}));
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    let report = eventually("the report's todo", || {
+        let open = owner.ok("listTodos", json!({"goal": "nearest", "status": "open"}))["items"].take();
+        open.as_array()?.iter().find(|it| it["text"].as_str().unwrap().starts_with("Write the report")).cloned()
+    });
+    owner.ok("closeCard", json!({"goal": "nearest", "card": report["id"], "status": "done"}));
+    let best = owner.ok("getStudy", json!({"goal": "nearest"}))["trials"][3]["revision"].take();
+    assert_has(&closing_reason(&sandbox), &[&format!("{} is not on the goal's branch", best.as_str().unwrap())]);
 }
 
 #[test]
@@ -208,4 +234,33 @@ fn only_the_last_line_of_an_evaluator_that_stays_as_it_was_counts() {
     }
     let classed = ["diverges unscored not_comparable", "writes unscored model_failure"];
     eventually("both results", || (trials(&sandbox, "g") == classed).then_some(()));
+}
+
+/// The study of a project whose baseline is trained and scored by these commands. Returns how that was judged.
+fn judge_baseline(sandbox: &Sandbox, train: &str, evaluator: &str) -> Value {
+    sandbox.sh("touch rules");
+    sandbox.git_init();
+    let begin = "experiment start Raise -g g --maximize m --min-gain 1 --every 20ms --retries 0 --protect rules";
+    sandbox.loopx(&[begin.split(' ').collect(), vec!["--train", train, "--evaluator", evaluator]].concat()).ok();
+    let mut owner = sandbox.owner();
+    eventually("its result", || {
+        owner.ok("getStudy", json!({"goal": "g"})).pointer("/trials/0/runs/0/judgement").cloned()
+    })
+}
+
+#[test]
+fn a_jobs_log_has_what_both_of_its_commands_printed() {
+    let sandbox = running();
+    judge_baseline(&sandbox, "echo trained", "echo evaluated");
+    assert_eq!(sandbox.sh("find ~/home/jobs -name log -exec cat {} +"), "trained\nevaluated\n");
+}
+
+#[test]
+fn an_evaluators_last_line_may_follow_a_progress_bar_and_a_wrong_one_is_explained() {
+    let scores = r#"{"window": "dev", "metrics": {"m": 3}}"#;
+    for before in [r"50%%\r100%%\r", r"\357\273\277"] {
+        assert_eq!(judge_baseline(&running(), "true", &format!("printf '{before}{scores}\\r\\n'"))["score"], 3.0);
+    }
+    let flat = judge_baseline(&running(), "true", r#"echo '{"window": "dev", "m": 3}'"#);
+    assert_has(flat["cause"].as_str().unwrap(), &["missing field `metrics`"]);
 }

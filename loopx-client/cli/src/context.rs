@@ -7,8 +7,10 @@ use clap::{Args, ValueEnum};
 use loopx_client::{Client, Options};
 pub(crate) use loopx_os::shell;
 use loopx_proto::{
-    AgentId, Decision, Env, GetGoal, GoalId, GoalStatus, GoalSummary, ListGoals, Method, ROLE_VARIABLE, Route,
+    AgentId, Decision, Env, GetConversation, GetGoal, GoalId, GoalStatus, GoalSummary, ListGoals, Method,
+    ROLE_VARIABLE, Route,
 };
+use serde::Serialize;
 
 use crate::{render::joined, terminal};
 
@@ -108,6 +110,12 @@ impl Context {
         }
     }
 
+    /// Prints a result that the command has already: as JSON, or as `text` words it.
+    pub(crate) fn print<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
+        terminal::print(&if self.is_json() { serde_json::to_string(result)? } else { text(result) });
+        Ok(())
+    }
+
     /// Calls a method and prints its result: unchanged as JSON, or as `text` words it.
     pub(crate) async fn call<M: Method>(
         &self,
@@ -118,6 +126,11 @@ impl Context {
         let result = serde_json::from_str(json.get()).map_err(loopx_client::Error::from)?;
         terminal::print(&if self.is_json() { json.get().to_owned() } else { text(&result) });
         Ok(result)
+    }
+
+    /// The same, for a call of which a person is told in other words.
+    pub(crate) async fn call_quietly<M: Method>(&self, params: &M) -> anyhow::Result<M::Result> {
+        self.call(params, |_| String::new()).await
     }
 
     /// The same, for a command that has nothing more to do.
@@ -136,6 +149,18 @@ impl Context {
 
     pub(crate) fn named_agent(&self) -> anyhow::Result<Option<AgentId>> {
         self.globals.agent.clone().map_or_else(|| variable("LOOPX_AGENT"), |agent| Ok(Some(agent)))
+    }
+
+    /// In whose name this shell writes: the agent that was named, or else the one that lives in its conversation,
+    /// unless that works on another goal than `within`.
+    pub(crate) async fn speaking_agent(&self, within: Option<&GoalId>) -> anyhow::Result<Option<AgentId>> {
+        match (self.named_agent()?, conversation()) {
+            (None, Some(conversation)) => {
+                let bound = self.client.call(&GetConversation { conversation }).await?.binding;
+                Ok(bound.filter(|bound| within.is_none_or(|goal| *goal == bound.goal)).map(|bound| bound.agent))
+            }
+            (named, _) => Ok(named),
+        }
     }
 
     /// This project's goals that have not ended, or else those that have.

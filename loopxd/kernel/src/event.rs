@@ -121,7 +121,7 @@ pub enum Event {
     EffectAttempted {
         id: CardId,
     },
-    /// The provider says that it has. From here on, only the owner can have it performed again.
+    /// The provider says that it has, or an action receipt that was refused. From here on, only the owner can have it performed again.
     EffectPerformed {
         id: CardId,
     },
@@ -154,7 +154,9 @@ pub enum Event {
         case: CardId,
         trial: Box<loopx_proto::Trial>,
     },
-    WorkSetAside {
+    /// Accepted work on a pack's step. It reaches the goal's branch only by a `WorkAccepted`.
+    #[serde(rename = "work_set_aside")]
+    StepCommitted {
         case: CardId,
         step: CardId,
         commit: String,

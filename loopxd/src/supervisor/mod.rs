@@ -5,7 +5,6 @@ mod confine;
 mod evidence;
 mod headless;
 mod host;
-mod jobs;
 mod probe;
 mod provider;
 mod takeover;
@@ -21,7 +20,6 @@ use std::{
 
 use loopx_kernel::{Command, Job, Project, View};
 use loopx_proto::{Actor, Argv, Claim, Env, ErrorCode, GoalId, Home, ROLE_VARIABLE, Refusal, Running, Work};
-pub(crate) use probe::output;
 use tokio::{
     sync::{Mutex, Semaphore},
     task::JoinSet,
@@ -32,7 +30,7 @@ use turns::Turns;
 use crate::{
     config,
     engine::{Agendas, Caller, Handle, Reply, Retry},
-    git::Git,
+    git::Workdir,
     goal_files::GoalFiles,
     process::Spec,
 };
@@ -99,9 +97,13 @@ impl Runner {
         Ok(spec)
     }
 
-    pub(crate) async fn can_branch(&self, goal: &GoalId) -> Result<bool, Refusal> {
-        let (project, env) = (self.engine.project(goal).await?.directory, self.files.env(goal).unwrap_or_default());
-        Ok(Git { directory: Path::new(&project), env: env.as_ref(), author: "" }.can_branch().await)
+    /// The goal's project on this machine.
+    pub(crate) async fn workdir(&self, goal: &GoalId) -> Result<Workdir, Refusal> {
+        Ok(self.workdir_at(goal, self.engine.project(goal).await?.directory))
+    }
+
+    fn workdir_at(&self, goal: &GoalId, directory: String) -> Workdir {
+        Workdir { directory, env: self.files.env(goal).unwrap_or_default() }
     }
 
     pub(crate) async fn has_bubblewrap(&self, goal: &GoalId) -> bool {
@@ -112,6 +114,7 @@ impl Runner {
     pub(crate) async fn drain(&self, hold: &CancellationToken) -> Result<Vec<Running>, Refusal> {
         // Turns first: one that has ended by now has put its check on the agenda.
         let mut running = self.turns.hold_back(hold);
+        running.retain(|it| it.work == Work::Turn);
         let jobs = self.engine.look(|state| {
             let mut jobs = Vec::new();
             for goal in state.kernel.goals() {
@@ -131,7 +134,11 @@ impl Runner {
             }
             Ok(jobs)
         });
-        running.extend(jobs.await?);
+        let jobs = jobs.await?;
+        // An attempt that began meanwhile may have left the agenda already, and one that has not is listed there.
+        running
+            .extend(self.turns.hold_back(hold).into_iter().filter(|it| it.work == Work::Effect && !jobs.contains(it)));
+        running.extend(jobs);
         Ok(running)
     }
 
@@ -174,7 +181,7 @@ impl Runner {
             Job::Probe(probe) => self.probe(goal, probe, stop).await,
             Job::CheckProvider(provider) => self.check_provider(goal, provider, stop).await,
             Job::Effect(effect) => self.carry_out(goal, effect, stop, shutdown).await,
-            Job::Abandon(provider, keys) => jobs::Jobs { runner: self, goal, provider, stop }.abandon(keys).await,
+            Job::Abandon(provider, keys) => self.abandon(goal, provider, keys, stop).await,
             Job::TakeOver(needs) => self.take_over(goal, needs, stop).await,
             Job::Erase(project) => return self.remove_all_worktrees(goal, project).await,
             Job::Land(landing) => self.land(goal, landing, stop).await,

@@ -83,10 +83,10 @@ impl Order {
         if let Some(change) = before.differences(&self.protected().await?).first() {
             return Err((JobFault::Model, format!("a protected file changed while the evaluator ran: {change}")));
         }
-        let scores = super::parse(printed.trim_end().lines().last().unwrap_or_default());
+        let scores = crate::providers::parse(process::last_line(&printed).unwrap_or_default());
         let malformed = r#"the evaluator's last line is not {"window": …, "metrics": {…}}"#;
         Scores { window: result.window, metrics: result.metrics } =
-            scores.map_err(|_| (JobFault::Model, malformed.to_owned()))?;
+            scores.map_err(|error| (JobFault::Model, redact(&format!("{malformed}: {error}")).into()))?;
         for artefact in &self.job.artefacts {
             result.artefacts.extend(self.collect(artefact).map_err(infrastructure)?.then(|| artefact.clone()));
         }
@@ -97,7 +97,8 @@ impl Order {
     async fn command(&self, what: &str, argv: &Argv, began: Instant, result: &mut JobResult) -> Outcome<String> {
         let spec = Spec { argv: [&self.wrapper[..], argv].concat(), ..self.spec.clone() };
         let time = Dur(self.job.limit.0.saturating_sub(began.elapsed().as_millis() as u64).max(1));
-        let log = Mutex::new((private::open(&self.directory.join("log")).map_err(infrastructure)?, 0));
+        let log = loopx_os::private_file().append(true).open(self.directory.join("log")).map_err(infrastructure)?;
+        let log = Mutex::new((log, 0));
         let tap = |_, bytes: &[u8]| {
             if let Ok((file, size)) = log.lock().as_deref_mut() {
                 *size += bytes.len() as u64;
