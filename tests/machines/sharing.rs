@@ -191,7 +191,7 @@ fn each_timer_probe_and_notification_happens_on_one_machine_and_passes_on() {
     let probe = json!(["sh", "-c", "echo $$ >> ../probed; echo same"]);
     owner.ok("addMonitor", json!({"goal": "g", "text": "Watch", "every": "1s", "probe": probe}));
     owner.ok("addTodo", json!({"goal": "g", "text": "Parse"}));
-owner.ok("claim", json!({"goal": "g", "agent": "a1", "lease": "200ms"}));
+    owner.ok("claim", json!({"goal": "g", "agent": "a1", "lease": "200ms"}));
     let ask = |question: &str| {
         c.owner().ok("addGate", json!({"goal": "g", "question": question, "scope": "global"}));
         eventually("a notification", || fs::read_to_string(&told).ok().filter(|text| text.contains(question)));
@@ -208,6 +208,16 @@ owner.ok("claim", json!({"goal": "g", "agent": "a1", "lease": "200ms"}));
     let text = fs::read_to_string(&told).unwrap();
     assert_eq!((text.matches("First?").count(), text.matches("Second?").count()), (1, 1), "{text}");
     assert_eq!(server.sql("SELECT record FROM events WHERE record LIKE '%turn_ended%'").len(), 1);
+}
+
+#[test]
+fn a_poke_on_one_machine_runs_the_probe_on_another() {
+    let (_server, [a, b, _]) = three(&[]);
+    let (mut owner, probe) = (a.goal("g", json!({})), json!(["sh", "-c", "echo >> ../probed; echo same"]));
+    owner.ok("addMonitor", json!({"goal": "g", "text": "Watch", "every": "10h", "probe": probe}));
+    owner.changes("g", "monitor_observed", 1);
+    b.agent().ok("pokeMonitor", json!({"goal": "g", "monitor": "t1"}));
+    a.lines("probed", 2);
 }
 
 #[test]

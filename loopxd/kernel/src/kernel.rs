@@ -7,6 +7,7 @@ use loopx_proto::{Actor, Dur, ErrorCode, FactWritten, GoalId, MachineId, Refusal
 use crate::{
     Archive, Command, Event, FactCommand, FactEvent, FactTx, Goal, Libraries, Machines, Record, Result, Retired,
     Shared, SharedCommand, SharedEvent, Stream, Tx,
+    state::{Card, Monitor},
 };
 
 /// What the kernel is told of the world.
@@ -96,7 +97,16 @@ impl Kernel {
     /// Takes in a record that another daemon wrote. False if it does not follow the last.
     pub fn fold(&mut self, id: &GoalId, record: &Record<Event>) -> bool {
         let goal = self.goals.entry(id.clone()).or_insert_with(|| Goal::absent(id.clone()));
-        goal.is_damaged() && record.event != Event::GoalDeleted || goal.follow(record)
+        let follows = goal.is_damaged() && record.event != Event::GoalDeleted || goal.follow(record);
+        // A probe's schedule is not in the log, so the command that moved it there has to be made good here.
+        match record.event {
+            Event::CardDue { id } if goal.cards.get(&id).and_then(Card::monitor).is_some_and(Monitor::is_probed) => {
+                goal.set_pulse(id, |pulse| pulse.poke(record.at));
+            }
+            Event::CaseStirred { id } => goal.set_pulse(id, |pulse| pulse.stir(record.at)),
+            _ => {}
+        }
+        follows
     }
 
     pub fn fold_shared(&mut self, record: &Record<SharedEvent>) -> bool {

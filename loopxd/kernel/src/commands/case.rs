@@ -68,9 +68,8 @@ impl Tx<'_> {
             if let Err(error) = self.reduce(id, None) {
                 self.emit(Event::ProbeFailed { id, error });
             }
-            // A look that is under way began before this, and another time makes its result count for nothing.
-            let due = self.now() + Dur(1);
-            self.set_pulse(id, |pulse| (pulse.due, pulse.unchanged) = (due, 0));
+            let now = self.now();
+            self.set_pulse(id, |pulse| pulse.stir(now));
         }
     }
 

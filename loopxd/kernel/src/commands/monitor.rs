@@ -100,10 +100,9 @@ impl Command for PokeMonitor {
         tx.by = Actor::Daemon;
         match self.result {
             Some(result) => tx.observe(id, &result, false),
-            None if probed => {
-                tx.set_pulse(id, |pulse| (pulse.again, pulse.due) = (pulse.due <= now, pulse.due.min(now)))
-            }
-            None if news => tx.emit(Event::CardDue { id }),
+            None if probed && tx.view().runs_goal() => tx.set_pulse(id, |pulse| pulse.poke(now)),
+            // The machine that runs a probe has to hear of it.
+            None if probed || news => tx.emit(Event::CardDue { id }),
             None => {}
         }
         tx.written()

@@ -173,6 +173,17 @@ pub(crate) struct Pulse {
     pub(crate) again: bool,
 }
 
+impl Pulse {
+    pub(crate) fn poke(&mut self, now: Time) {
+        (self.again, self.due) = (self.due <= now, self.due.min(now));
+    }
+
+    /// A look that is under way began before this, and another time makes its result count for nothing.
+    pub(crate) fn stir(&mut self, now: Time) {
+        (self.due, self.unchanged) = (now + Dur(1), 0);
+    }
+}
+
 impl Monitor {
     pub(crate) fn new(every: Dur, ceiling: Option<Dur>, now: Time) -> crate::Result<Self> {
         const SHORTEST_INTERVAL: Dur = Dur(10);
