@@ -6,24 +6,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use loopx_proto::{AgentId, Env, GoalId, Home};
+use loopx_proto::{AgentId, Env, GoalId, Home, Time};
 
 use crate::{config, private};
 
 #[derive(Clone)]
 pub(crate) struct GoalFiles {
     root: PathBuf,
+    /// Keeps the goals of a shared store apart from those of the same names in SQLite.
+    salt: &'static str,
 }
 
 impl GoalFiles {
     pub(crate) fn new(home: &Home) -> Self {
         // Workspaces are compared with canonical paths.
-        Self { root: loopx_os::canonicalize(home.path()).unwrap_or_else(|_| home.path().to_owned()) }
+        Self { root: loopx_os::canonicalize(home.path()).unwrap_or_else(|_| home.path().to_owned()), salt: "" }
+    }
+
+    pub(crate) fn shared(self, is_shared: bool) -> Self {
+        Self { salt: if is_shared { "@shared" } else { "" }, ..self }
     }
 
     /// The hash keeps names apart that differ only in case.
     fn path(&self, kind: &str, goal: &GoalId) -> PathBuf {
-        self.root.join(kind).join(format!("{goal}.{}", &blake3::hash(goal.as_str().as_bytes()).to_hex()[..8]))
+        self.root
+            .join(kind)
+            .join(format!("{goal}.{}", &blake3::hash(format!("{goal}{}", self.salt).as_bytes()).to_hex()[..8]))
     }
 
     /// What no sandboxed command has any business reading.
@@ -36,29 +44,34 @@ impl GoalFiles {
         &self.root
     }
 
-    /// It may hold credentials. `None` keeps the one that it has, or else stands for the daemon's.
-    pub(crate) fn save_env(&self, goal: &GoalId, env: Option<&Env>) -> io::Result<()> {
-        if env.is_none() && self.has_env(goal) {
-            return Ok(());
-        }
-        let env = env.map(|env| BTreeMap::from_iter(env.iter().filter(|(name, _)| *name != config::URL_VARIABLE)));
+    /// It may hold credentials.
+    pub(crate) fn save_env(&self, goal: &GoalId, env: &Env) -> io::Result<()> {
+        let env = BTreeMap::from_iter(env.iter().filter(|(name, _)| *name != config::URL_VARIABLE));
         private::directory(&self.root.join("env"))?;
         private::replace(&self.path("env", goal), &serde_json::to_vec(&env)?)
     }
 
-    /// On a shared store, this is what shows that the machine's own owner has joined it to the goal.
-    pub(crate) fn has_env(&self, goal: &GoalId) -> bool {
-        self.path("env", goal).exists()
+    /// Notes that this machine's own owner has joined it to the goal of this name that was created at this time.
+    pub(crate) fn save_consent(&self, goal: &GoalId, created: Time) -> io::Result<()> {
+        private::directory(&self.root.join("joined"))?;
+        private::replace(&self.path("joined", goal), created.to_string().as_bytes())
     }
 
-    pub(crate) fn forget_env(&self, goal: &GoalId) {
-        warn_unless_gone(goal, std::fs::remove_file(self.path("env", goal)));
+    pub(crate) fn has_consent(&self, goal: &GoalId, created: Time) -> bool {
+        std::fs::read_to_string(self.path("joined", goal)).is_ok_and(|noted| noted.parse() == Ok(created))
+    }
+
+    /// What this machine needs only while it runs the goal's commands.
+    pub(crate) fn leave(&self, goal: &GoalId) {
+        for kind in ["joined", "env"] {
+            warn_unless_gone(goal, std::fs::remove_file(self.path(kind, goal)));
+        }
     }
 
     pub(crate) fn env(&self, goal: &GoalId) -> Result<Option<Env>, String> {
         let read = || match std::fs::read(self.path("env", goal)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            json => Ok::<_, io::Error>(serde_json::from_slice(&json?)?),
+            json => Ok::<_, io::Error>(Some(serde_json::from_slice(&json?)?)),
         };
         read().map_err(|error| format!("the goal's environment cannot be read: {error}"))
     }
@@ -87,7 +100,7 @@ impl GoalFiles {
         for directory in [self.path("turns", goal), self.jobs(goal)] {
             warn_unless_gone(goal, std::fs::remove_dir_all(directory));
         }
-        self.forget_env(goal);
+        self.leave(goal);
     }
 }
 

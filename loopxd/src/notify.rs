@@ -49,17 +49,32 @@ fn now() -> Time {
     jiff::Timestamp::now().into()
 }
 
-async fn is_responsible(store: &Store) -> store::Result<bool> {
-    let Some(here) = store.machine() else { return Ok(true) };
-    Ok(store.machines().await?.iter().any(|machine| machine.notifies && machine.machine == *here))
+/// Which letters are this daemon's to deliver. One that keeps failing passes from machine to machine.
+struct Share {
+    place: Option<usize>,
+    couriers: usize,
+}
+
+impl Share {
+    async fn of(store: &Store) -> store::Result<Self> {
+        let Some(here) = store.machine() else { return Ok(Self { place: Some(0), couriers: 1 }) };
+        let couriers: Vec<_> = store.machines().await?.into_iter().filter(|machine| machine.notifies).collect();
+        Ok(Self { place: couriers.iter().position(|it| it.machine == *here), couriers: couriers.len() })
+    }
+
+    fn has(&self, letter: &Letter) -> bool {
+        self.place.is_some_and(|place| (letter.attempts / MOST_DESKTOP_ATTEMPTS) as usize % self.couriers == place)
+    }
 }
 
 /// Returns how long until the next letter is due, if there is one.
 async fn deliver_due(store: &Store, channel: &Channel) -> store::Result<Option<Dur>> {
-    let letters = store.letters(1_000).await?;
-    if !letters.is_empty() && !is_responsible(store).await? {
+    let mut letters = store.letters(1_000).await?;
+    if letters.is_empty() {
         return Ok(None);
     }
+    let share = Share::of(store).await?;
+    letters.retain(|letter| share.has(letter));
     // A wait longer than any that we set means that the clock was set back.
     let is_due = |letter: &Letter| !(Dur(1)..=LAST_RETRY).contains(&letter.next_at.since(now()));
     let due = &letters[..letters.iter().take_while(|letter| is_due(letter)).count()];
@@ -69,8 +84,9 @@ async fn deliver_due(store: &Store, channel: &Channel) -> store::Result<Option<D
         Channel::Nowhere => (due.len().max(1), 0),
         Channel::Command(_) | Channel::Webhook(..) => (1, MOST_ATTEMPTS),
     };
+    let most_attempts = if share.couriers > 1 { MOST_ATTEMPTS } else { most_attempts };
     for (sent, group) in due.chunks(together).enumerate() {
-        if sent > 0 && !is_responsible(store).await? {
+        if sent > 0 && !Share::of(store).await?.has(&group[0]) {
             break;
         }
         let Letter { notification, attempts, .. } = &group[0];

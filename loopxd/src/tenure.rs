@@ -1,11 +1,17 @@
 //! This machine's lease on its work in a shared store. No child runs without it, so that another machine can take
 //! that work once it has run out.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::{Context, bail};
 use loopx_proto::{Dur, Home, MachineId};
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -18,6 +24,8 @@ use crate::{
 /// Longer than a child is given between being told to stop and being killed.
 pub(crate) const GRACE: Dur = Dur::seconds(3);
 const RENEWALS_PER_LEASE: u32 = 10;
+/// A round may wait for the lock, and then for an answer that does not come.
+const LONGEST_ROUND: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_millis(250);
 
 /// The name in the home's file `machine`, which is made up when there is none. Two daemons may share a host name.
@@ -48,6 +56,7 @@ impl Tenure {
     pub(crate) async fn supervise(
         mut self,
         engine: Handle,
+        held: Arc<AtomicBool>,
         runner: Arc<Runner>,
         mut agendas: Agendas,
         stop: CancellationToken,
@@ -55,7 +64,12 @@ impl Tenure {
         loop {
             let term = stop.child_token();
             let kept = async {
-                let ended = term.run_until_cancelled(self.keep(&engine)).await;
+                let lease = self.presence.lease().into();
+                let ended = tokio::select! {
+                    () = term.cancelled() => None,
+                    lost = self.keep() => Some(lost),
+                    () = stuck(&engine, &held, lease) => Some(Renewal::Lapsed),
+                };
                 term.cancel();
                 ended
             };
@@ -75,7 +89,7 @@ impl Tenure {
     }
 
     /// Returns when the lease is lost.
-    async fn keep(&mut self, engine: &Handle) -> Renewal {
+    async fn keep(&mut self) -> Renewal {
         let lease = Duration::from(self.presence.lease());
         let mut next = self.renewed + lease / RENEWALS_PER_LEASE;
         loop {
@@ -83,11 +97,7 @@ impl Tenure {
             sleep_until(next.min(end)).await;
             let sent = Instant::now();
             match timeout_at(end, self.presence.renew()).await {
-                Ok(Ok(Renewal::Renewed)) => {
-                    (self.renewed, next) = (sent, sent + lease / RENEWALS_PER_LEASE);
-                    // This is also how a missed notification is made good, and how a machine that is gone is noticed.
-                    engine.catch_up();
-                }
+                Ok(Ok(Renewal::Renewed)) => (self.renewed, next) = (sent, sent + lease / RENEWALS_PER_LEASE),
                 Ok(Ok(lost)) => return lost,
                 Ok(Err(_)) if Instant::now() < end => next = Instant::now() + RETRY,
                 Ok(Err(_)) | Err(_) => return Renewal::Lapsed,
@@ -105,6 +115,18 @@ impl Tenure {
         engine.restart().await?;
         tracing::info!("this machine has a lease again");
         Ok(())
+    }
+}
+
+/// Returns when the engine has not read the log for long, since its goals would then run nowhere. Each of these reads
+/// also makes a missed notification good, and finds the machines that are gone.
+async fn stuck(engine: &Handle, held: &AtomicBool, lease: Duration) {
+    let (limit, mut answered) = (lease.max(LONGEST_ROUND), Instant::now());
+    while answered.elapsed() < limit {
+        sleep(lease / RENEWALS_PER_LEASE).await;
+        if matches!(timeout(limit, engine.look(|_| Ok(()))).await, Ok(Ok(()))) || held.load(Ordering::Relaxed) {
+            answered = Instant::now();
+        }
     }
 }
 

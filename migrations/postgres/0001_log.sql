@@ -41,6 +41,7 @@ CREATE TABLE requests (
     at     bigint NOT NULL,
     reply  text
 );
+CREATE INDEX requests_by_stream ON requests (stream);
 
 CREATE TABLE outbox (
     cursor   bigint PRIMARY KEY,
@@ -82,7 +83,8 @@ CREATE TABLE fact_tokens (
     PRIMARY KEY (token, id)
 );
 
--- Each daemon's lease on the work that it does. `run` tells two daemons of one name apart. Times are in milliseconds.
+-- Each daemon's lease on the work that it does. `home` and `run` tell two homes and two daemons of one name apart.
+-- Times are in milliseconds.
 CREATE TABLE machines (
     name     text COLLATE "C" PRIMARY KEY,
     run      bigint NOT NULL,
@@ -90,7 +92,8 @@ CREATE TABLE machines (
     -- How well it can reach the owner. 0 is not at all.
     notifies bigint NOT NULL,
     since    bigint NOT NULL,
-    until    bigint NOT NULL
+    until    bigint NOT NULL,
+    home     bigint NOT NULL
 );
 
 -- Counts the changes to the log that are not appends: imports, purges and rebuilds.

@@ -75,6 +75,11 @@ pub enum What {
     MachineLeft {
         machine: MachineId,
     },
+    /// The project's directory on this machine is gone, or is back.
+    DirectoryChecked {
+        machine: MachineId,
+        present: bool,
+    },
     /// This machine runs the goal from now on.
     RunnerChanged {
         machine: MachineId,
@@ -234,6 +239,11 @@ pub enum What {
     },
     /// A project has its first fact, or has moved.
     FactsLocated {
+        project_id: String,
+        project: String,
+    },
+    /// The directory is no longer that project.
+    FactsUnlocated {
         project_id: String,
         project: String,
     },

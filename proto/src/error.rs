@@ -50,7 +50,7 @@ impl ErrorCode {
             Self::LimitExceeded => "Send less, or keep the bulk in a file and refer to it.",
             Self::SecretDetected => "Remove the credential and send it again.",
             Self::Overloaded => "Wait a moment and retry with the same idempotency key.",
-            Self::StoreUnavailable => "Check the disk, then retry with the same idempotency key.",
+            Self::StoreUnavailable => "Check the disk or the database, then retry with the same idempotency key.",
             Self::AlreadyExists => "Choose another name.",
             Self::AlreadyClosed => "Add a new todo instead.",
         }

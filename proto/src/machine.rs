@@ -11,7 +11,7 @@ pub struct Machine {
     pub up: bool,
     /// When it came up, or else when its lease ran out.
     pub since: Time,
-    /// It is the one that delivers notifications.
+    /// It delivers notifications. Of several, the first in the list does, and the next if that fails.
     pub notifies: bool,
 }
 
@@ -22,6 +22,7 @@ pub struct JoinedMachine {
     /// The project's directory there.
     pub project: String,
     pub up: bool,
+    pub directory_gone: bool,
     /// It runs the goal's hosts, probes, providers, merges and closing checks.
     pub runs: bool,
 }

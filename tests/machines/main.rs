@@ -41,7 +41,7 @@ fn three(settings: &[&str]) -> (Postgres, [Sandbox; 3]) {
 
 impl Sandbox {
     fn join(&self, goal: &str) {
-        self.loopx(&["goal", "join", "-g", goal]).ok();
+        self.loopx(&["goal", "join", ".", "-g", goal]).ok();
     }
 }
 

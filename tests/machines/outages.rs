@@ -9,7 +9,14 @@ use std::{
 
 use serde_json::json;
 
-use crate::{DONE, machine, postgres::Postgres, relay::Relay, started, support::eventually, three};
+use crate::{
+    DONE, machine,
+    postgres::Postgres,
+    relay::Relay,
+    started,
+    support::{eventually, request},
+    three,
+};
 
 #[test]
 fn across_crashes_of_postgresql_no_acknowledged_write_is_missing_or_doubled() {
@@ -124,7 +131,8 @@ fn a_daemon_that_is_cut_off_with_the_lock_holds_up_no_other_for_long() {
     );
     let mut owner = a.goal("g", json!({}));
     owner.ok("addTodo", json!({"goal": "g", "text": "Parse"}));
-    relay.cut_when_locked();
+    // The argument with which a round asks for the lock.
+    relay.cut_after(b"\0\0\0\x025s");
     thread::scope(|scope| {
         let late = scope.spawn(|| owner.call("claim", json!({"goal": "g", "agent": "a1"})));
         eventually("the lock", || server.sql("SELECT 'held' FROM pg_locks WHERE locktype = 'advisory'").pop());
@@ -135,6 +143,16 @@ fn a_daemon_that_is_cut_off_with_the_lock_holds_up_no_other_for_long() {
         assert!(late["result"]["turn"].is_null(), "{late}");
     });
     assert_eq!(owner.ok("getGoal", json!({"goal": "g"}))["spent"]["turns"], 1);
+
+    // A write of facts is a transaction of several steps.
+    relay.cut_after(b"INSERT INTO fact_writes");
+    let note = json!({"project": a.project, "type": "note", "key": "k", "fields": {"text": "x"}});
+    owner.send(request("recordFact", note));
+    eventually("the lock", || {
+        server.sql("SELECT 'held' FROM pg_stat_activity WHERE state = 'idle in transaction'").pop()
+    });
+    b.owner().ok("addTodo", json!({"goal": "g", "text": "Print"}));
+    assert_eq!(owner.receive()["error"]["data"]["code"], "store_unavailable");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::{
     io::{Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     thread,
@@ -14,7 +14,7 @@ use std::{
 #[derive(Default)]
 struct State {
     cut: AtomicBool,
-    cut_when_locked: AtomicBool,
+    cut_after: Mutex<Option<&'static [u8]>>,
     lose_commit_reply: AtomicBool,
 }
 
@@ -48,9 +48,9 @@ impl Relay {
         self.state.cut.store(cut, SeqCst);
     }
 
-    /// The next request for the log's lock arrives, and then nothing more does.
-    pub(crate) fn cut_when_locked(&self) {
-        self.state.cut_when_locked.store(true, SeqCst);
+    /// The next message that holds these bytes arrives, and then nothing more does.
+    pub(crate) fn cut_after(&self, part: &'static [u8]) {
+        *self.state.cut_after.lock().unwrap() = Some(part);
     }
 
     /// The next turn that starts is committed, and the connection breaks before the daemon hears so.
@@ -67,7 +67,7 @@ fn carry(mut from: TcpStream, mut to: TcpStream, outward: bool, state: &State, l
             thread::sleep(Duration::from_millis(10));
         }
         let has = |part: &[u8]| outward && buffer[..length].windows(part.len()).any(|window| window == part);
-        if has(b"\0\0\0\x025s") && state.cut_when_locked.swap(false, SeqCst) {
+        if state.cut_after.lock().unwrap().take_if(|part| has(part)).is_some() {
             state.cut.store(true, SeqCst);
         }
         if has(b"turn_started") && state.lose_commit_reply.swap(false, SeqCst) {

@@ -66,12 +66,16 @@ fn a_database_from_a_newer_version_is_left_untouched_also_by_a_daemon_that_is_ru
 }
 
 #[test]
-fn a_second_daemon_under_one_name_displaces_the_first() {
+fn a_second_machine_under_one_name_is_refused_and_a_copy_of_the_home_displaces_the_first() {
     let server = Postgres::new();
-    let (mut first, second) = (started(machine("a", &server.url), &[]), started(machine("a", &server.url), &[]));
+    let (mut first, second) = (started(machine("a", &server.url), &[]), machine("a", &server.url));
+    run(&mut second.command(LOOPXD)).fails_with(&["another machine is up as a", "store.machine"]);
+    first.goal("g", json!({}));
+
+    std::fs::copy(first.home.join("owner.key"), second.home.join("owner.key")).unwrap();
+    let _second = started(second, &[]);
     assert!(!first.daemon.take().unwrap().wait().unwrap().success());
     assert!(std::fs::read_to_string(first.path("daemon.log")).unwrap().contains("give each its own store.machine"));
-    second.goal("g", json!({}));
 }
 
 #[test]

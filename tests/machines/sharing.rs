@@ -140,7 +140,7 @@ fn a_machine_runs_a_goals_commands_only_once_its_own_owner_has_joined_it() {
     let file = a.path("g.jsonl");
     owner.ok("export", json!({"goal": "g", "path": file}));
     owner.ok("deleteGoal", json!({"goal": "g"}));
-    eventually("b to forget", || fs::read_dir(b.home.join("env")).unwrap().next().is_none().then_some(()));
+    eventually("b to forget", || fs::read_dir(b.home.join("joined")).unwrap().next().is_none().then_some(()));
     owner.ok("import", json!({"path": file}));
     let goal = owner.goal_when("b to be off the goal", |goal| goal["machines"].as_array().unwrap().len() == 1);
     assert_eq!(goal["machines"][0], json!({"machine": "a", "project": a.project, "up": true, "runs": true}));
@@ -173,7 +173,7 @@ fn a_project_has_the_same_facts_in_its_directory_on_each_machine() {
     assert_eq!(b.agent().ok("listGoals", json!({"project": b.project}))["items"][0]["goal"], "h");
 
     note(&c, "port", "Another project altogether");
-    c.loopx(&["goal", "join", "-g", "h"]).fails_with(&["another project, with facts of its own"]);
+    c.loopx(&["goal", "join", ".", "-g", "h"]).fails_with(&["another project, with facts of its own"]);
     let found = a.agent().ok("searchFacts", json!({"project": a.project, "query": "altogether staging"}));
     assert_eq!(found["items"].as_array().unwrap().len(), 1, "{found}");
 }
@@ -208,6 +208,47 @@ fn each_timer_probe_and_notification_happens_on_one_machine_and_passes_on() {
     let text = fs::read_to_string(&told).unwrap();
     assert_eq!((text.matches("First?").count(), text.matches("Second?").count()), (1, 1), "{text}");
     assert_eq!(server.sql("SELECT record FROM events WHERE record LIKE '%turn_ended%'").len(), 1);
+}
+
+#[test]
+fn leaving_undoes_a_join_in_the_wrong_directory_and_a_project_without_facts_can_take_on_anothers() {
+    let (_server, [a, b, c]) = three(&[]);
+    let keys = |on: &Sandbox| on.agent().ok("searchFacts", json!({"project": on.project, "query": ""}))["items"].take();
+    c.owner().ok("recordFact", json!({"project": c.project, "type": "note", "key": "k", "fields": {"text": "x"}}));
+    a.goal("g", json!({}));
+    b.join("g");
+    c.join("g");
+    assert_eq!((&keys(&a)[0]["key"], &keys(&b)[0]["key"]), (&json!("k"), &json!("k")));
+    b.loopx(&["goal", "leave"]).ok();
+    assert_eq!((&keys(&a)[0]["key"], keys(&b)), (&json!("k"), json!([])));
+    for change in [&["leave"][..], &["move", "."], &["update", "--env"]] {
+        b.loopx(&[&["goal", "-g", "g"], change].concat()).fails_with(&["this machine has not joined g"]);
+    }
+}
+
+#[test]
+fn a_notification_that_one_machine_cannot_deliver_passes_to_the_next() {
+    let server = Postgres::new();
+    let a = started(machine("a", &server.url), &[r#"notify.command=["false"]"#]);
+    let told = format!(r#"notify.command=["sh", "-c", "cat >> {}"]"#, a.path("told").display());
+    let _b = started(machine("b", &server.url), &[&told]);
+    a.goal("g", json!({})).ok("addGate", json!({"goal": "g", "question": "Go?", "scope": "global"}));
+    assert_has(&a.lines("told", 1)[0], &["Go?"]);
+}
+
+#[test]
+fn a_goal_that_no_machine_runs_keeps_no_share_of_the_budget() {
+    let (_server, [a, b, _]) = three(&[]);
+    a.goal("g", json!({}));
+    a.loopx(&["goal", "leave"]).ok();
+    a.owner().host("g", DONE);
+    let mut owner = b.goal("h", json!({}));
+    owner.ok("setSharedBudget", json!({"budget": {"turns": 4}}));
+    for _ in 0..4 {
+        owner.ok("addTodo", json!({"goal": "h", "text": "Parse"}));
+        let turn = owner.ok("claim", json!({"goal": "h", "agent": "a1"}))["turn"]["id"].take();
+        owner.ok("submitReceipt", json!({"turn": turn, "outcome": "done", "evidence": ["x"]}));
+    }
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn a_restart_ends_only_that_machines_turns_and_moves_no_goal() {
     assert_eq!(owner.ok("listTurns", json!({"goal": "g"}))["items"].as_array().unwrap().len(), 1);
 
     // The owner moves the goal, and then takes the first machine off it.
-    b.loopx(&["goal", "join", "--run", "-g", "g"]).ok();
+    b.loopx(&["goal", "join", ".", "--run", "-g", "g"]).ok();
     a.loopx(&["goal", "leave"]).ok();
     a.assert_all_end("hosts", 1);
     b.lines("hosts", 3);
@@ -72,7 +72,7 @@ fn a_machine_that_lacks_the_accepted_work_does_not_take_over_until_it_has_it() {
     let script = format!("if [ -e t1 ]; then touch t2; else touch t1; fi; {DONE}");
     owner.ok("addAgent", json!({"goal": "g", "agent": "a1", "worktree": true, "host": {"kind": "command", "argv": ["sh", "-c", script]}}));
     owner.changes("g", "work_landed", 1);
-    b.loopx(&["goal", "join", "--run"]).fails_with(&["cannot take over", "git fetch"]);
+    b.loopx(&["goal", "join", ".", "--run", "-g", "g"]).fails_with(&["cannot take over", "git fetch"]);
 
     a.kill();
     let mut owner = b.owner();
@@ -95,4 +95,25 @@ fn deleting_a_goal_on_one_machine_ends_its_work_and_removes_its_files_on_another
     a.assert_all_end("hosts", 1);
     let left = |on: &Sandbox| on.sh("git worktree list | tail -n +2; find ../home/env ../home/worktrees -mindepth 1");
     eventually("its files to go", || left(&a).is_empty().then_some(()));
+}
+
+#[test]
+fn a_machine_whose_directory_is_gone_hands_the_goal_on_and_the_owner_hears_each_time_that_none_runs_it() {
+    let (_server, [a, b, c]) = three(&[]);
+    let mut owner = a.goal("g", json!({}));
+    b.join("g");
+    std::fs::remove_dir(&a.project).unwrap();
+    b.owner().ok(
+        "addMonitor",
+        json!({"goal": "g", "text": "Watch", "every": "1s", "probe": ["sh", "-c", "echo >> ../probed"]}),
+    );
+    b.lines("probed", 1);
+    assert_has(&c.loopx(&["status", "-g", "g"]).ok(), &["a has lost its directory", "b runs the goal"]);
+
+    for times in [2, 3] {
+        std::fs::remove_dir(&b.project).unwrap();
+        assert_eq!(owner.changes("g", "owner_told", times)[times - 1]["about"], "stranded");
+        std::fs::create_dir(&b.project).unwrap();
+        c.owner().goal_when("b to be back", |goal| goal["machines"][1]["runs"] == true);
+    }
 }

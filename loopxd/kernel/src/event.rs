@@ -50,6 +50,11 @@ pub enum Event {
     MachineLeft {
         machine: MachineId,
     },
+    /// The project's directory on that machine is gone, or is back.
+    SiteChecked {
+        machine: MachineId,
+        present: bool,
+    },
     RunnerChanged {
         machine: MachineId,
     },

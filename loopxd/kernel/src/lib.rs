@@ -49,7 +49,7 @@ pub use event::{Event, FORMAT, Record, SharedEvent};
 pub use explore::Excerpt;
 pub use facts::{
     Candidates, Cue, FactCommand, FactEvent, FactName, FactState, FactTx, Group, Index, Libraries, Library, Query,
-    Shelf, Statement,
+    Shelf, Statement, Unlink,
 };
 pub use kernel::{Executed, Kernel, Outside, View};
 pub use loopx_packs::computer_use::check as check_record;

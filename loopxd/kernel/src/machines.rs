@@ -59,14 +59,21 @@ impl<'a> View<'a> {
         self.here().is_some() && self.goal.sites.is_empty() && self.goal.runner.is_none()
     }
 
-    /// It has left the goal, or its lease has run out.
+    /// It has left the goal or lost its directory, or its lease has run out.
     pub(crate) fn is_gone(&self, machine: &MachineId) -> bool {
         let Machines { here, up, settled } = &self.shared.machines;
-        !self.goal.sites.contains_key(machine) || *settled && here.as_ref() != Some(machine) && !up.contains(machine)
+        !self.goal.sites.contains_key(machine)
+            || self.goal.homeless.contains(machine)
+            || *settled && here.as_ref() != Some(machine) && !up.contains(machine)
     }
 
     pub(crate) fn live_runner(&self) -> Option<&'a MachineId> {
         self.goal.runner.as_ref().filter(|runner| !self.is_gone(runner))
+    }
+
+    /// The log is shared, and no machine runs the goal.
+    pub(crate) fn is_stranded(&self) -> bool {
+        self.here().is_some() && self.live_runner().is_none()
     }
 
     /// Whether work falls to this machine that belongs to `machine`, or else to the one that runs the goal.
@@ -94,7 +101,8 @@ impl<'a> View<'a> {
             machine: machine.clone(),
             project: project.directory.clone(),
             up: self.shared.machines.up.contains(machine),
-            runs: self.goal.runner.as_ref() == Some(machine),
+            directory_gone: self.goal.homeless.contains(machine),
+            runs: self.goal.runner.as_ref() == Some(machine) && !self.goal.homeless.contains(machine),
         });
         joined.collect()
     }

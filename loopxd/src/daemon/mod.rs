@@ -39,13 +39,13 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
     private::replace(&home.endpoint(), socket.as_os_str().as_encoded_bytes()).context("cannot write the endpoint")?;
 
     let (store, channel) = (open_store(&home, &config).await?, notify::Channel::new(config.notify));
-    let tenure = match store.presence(channel.reach(), tenure::GRACE) {
-        Some(presence) => Some(Tenure::take(presence).await.context("cannot register this machine")?),
-        None => None,
-    };
-    let files = GoalFiles::new(&home);
+    let tenure =
+        match store.presence(store::short_hash(blake3::hash(owner_key.as_bytes())), channel.reach(), tenure::GRACE) {
+            Some(presence) => Some(Tenure::take(presence).await.context("cannot register this machine")?),
+            None => None,
+        };
+    let files = GoalFiles::new(&home).shared(tenure.is_some());
     let (engine, handle, mut agendas) = Engine::load(store.for_engine(), clock::system(), files.clone()).await?;
-    #[cfg(unix)]
     let held = engine.held.clone();
     let engine = tokio::spawn(engine.run());
 
@@ -53,10 +53,10 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
     let runner = Arc::new(Runner::new(handle.clone(), files, &config.runner, &home, &socket).sharing(tenure.is_some()));
     let follower = tenure.is_some().then(|| tokio::spawn(tenure::follow(store.clone(), handle.clone())));
     let supervisor = tokio::spawn({
-        let (handle, runner, stop) = (handle.clone(), runner.clone(), stop.clone());
+        let (handle, held, runner, stop) = (handle.clone(), held.clone(), runner.clone(), stop.clone());
         async move {
             match tenure {
-                Some(tenure) => tenure.supervise(handle, runner, agendas, stop).await,
+                Some(tenure) => tenure.supervise(handle, held, runner, agendas, stop).await,
                 None => {
                     supervisor::run(runner, &mut agendas, stop).await;
                     Ok(())

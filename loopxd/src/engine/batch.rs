@@ -20,9 +20,10 @@ pub(super) struct Batch {
     pub(super) rows: Rows,
     replies: Vec<Deliver>,
     changes: Vec<Change>,
-    environments: Vec<(GoalId, Option<Env>)>,
+    environments: Vec<(GoalId, Env)>,
     deleted: Vec<GoalId>,
-    /// The goals that this machine has left.
+    /// The goals that this machine has joined, and those that it has left.
+    joined: Vec<GoalId>,
     left: Vec<GoalId>,
     /// The goals to look at again when this round has committed.
     pub(super) touched: BTreeSet<GoalId>,
@@ -50,7 +51,7 @@ impl<S: Log> Engine<S> {
         let goal = change.goal().cloned();
         let Done { executed: done, stored, deliver } =
             change.execute(state, caller.by, archive, caller.retry.is_some());
-        let (mut alone, mut joins) = (false, false);
+        let mut alone = false;
         if let Some(goal) = &goal {
             for record in &done.records {
                 state.cursor += 1;
@@ -68,7 +69,11 @@ impl<S: Log> Engine<S> {
                 if matches!(record.event, Event::GoalCreated(_)) {
                     state.files.forget(goal);
                 }
-                joins |= matches!(record.event, Event::MachineJoined { .. });
+                // The next command has to find the file that says so.
+                if matches!(record.event, Event::MachineJoined { .. }) {
+                    batch.joined.push(goal.clone());
+                    alone = true;
+                }
                 if matches!(record.event, Event::MachineLeft { .. }) {
                     batch.left.push(goal.clone());
                     alone = true;
@@ -86,9 +91,7 @@ impl<S: Log> Engine<S> {
             if state.kernel.stream(goal).is_some_and(|goal| goal.revision() > 0) {
                 batch.touched.insert(goal.clone());
             }
-            if joins || caller.env.is_some() && !done.records.is_empty() {
-                batch.environments.push((goal.clone(), caller.env));
-            }
+            batch.environments.extend(caller.env.filter(|_| !done.records.is_empty()).map(|env| (goal.clone(), env)));
         }
         for record in &done.shared {
             state.cursor += 1;
@@ -114,8 +117,7 @@ impl<S: Log> Engine<S> {
         }
         batch.libraries.extend(library);
         batch.answer(deliver);
-        // The next command has to find the file that says that this machine has joined.
-        alone || joins
+        alone
     }
 
     /// In the middle of a round.
@@ -136,7 +138,7 @@ impl<S: Log> Engine<S> {
                 self.committed = self.state.cursor;
                 self.state.feed.publish(changes);
                 deleted.iter().for_each(|goal| self.state.files.forget(goal));
-                left.iter().for_each(|goal| self.state.files.forget_env(goal));
+                left.iter().for_each(|goal| self.state.files.leave(goal));
             }
             Err(refusal) => {
                 tracing::error!("{refusal}");
@@ -153,7 +155,10 @@ impl<S: Log> Engine<S> {
         let rows = mem::take(&mut self.batch.rows);
         // Before the commit, so that no command of a goal ever runs without its environment.
         for (goal, env) in mem::take(&mut self.batch.environments) {
-            self.state.files.save_env(&goal, env.as_ref())?;
+            self.state.files.save_env(&goal, &env)?;
+        }
+        for goal in mem::take(&mut self.batch.joined).iter().filter_map(|goal| self.state.kernel.stream(goal)) {
+            self.state.files.save_consent(goal.id(), goal.created_at())?;
         }
         self.store.commit(rows, stay).await
     }

@@ -68,7 +68,7 @@ impl<S: Log> Engine<S> {
             self.state.now = self.clock.now();
         }
         for goal in goals.into_iter().filter(|_| replaced && recovered.is_ok()) {
-            if let Some(Err(error)) = env.as_ref().map(|env| self.state.files.save_env(&goal, Some(env))) {
+            if let Some(Err(error)) = env.as_ref().map(|env| self.state.files.save_env(&goal, env)) {
                 tracing::warn!(%goal, %error, "cannot keep the goal's environment");
             }
             self.execute(Write::unanswered(Restart { goal }), &Archive::default());

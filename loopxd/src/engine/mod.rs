@@ -41,7 +41,7 @@ use watch::Watches;
 use crate::{
     clock::{Clock, Now},
     goal_files::GoalFiles,
-    store::{Intent, Log, Request},
+    store::{self, Intent, Log, Request},
 };
 
 /// The most inputs in one commit.
@@ -86,7 +86,7 @@ impl State {
     fn outside(&self, goal: Option<&Goal>) -> Outside {
         let outside = Outside { now: self.now.time, skew: self.now.skew, project_present: true, consented: false };
         let Some(goal) = goal.filter(|goal| goal.exists()) else { return outside };
-        let consented = self.kernel.here().is_some() && self.files.has_env(goal.id());
+        let consented = self.kernel.here().is_some() && self.files.has_consent(goal.id(), goal.created_at());
         let project = self.kernel.view(goal, Outside { consented, ..outside }).own_project();
         Outside { project_present: project.is_none_or(|it| Path::new(&it.directory).is_dir()), consented, ..outside }
     }
@@ -193,8 +193,16 @@ impl<S: Log> Engine<S> {
                     tracing::error!("{refusal}");
                 }
                 self.failure = Some((self.clock.now().time + STORE_RETRY, refusal.clone()));
-                // Memory is all that there is of a log that no other daemon writes to.
-                return (HashMap::new(), if is_shared { Err(refusal) } else { Ok(()) });
+                let seen = match intent {
+                    // Memory is all that there is of a log that no other daemon writes to.
+                    _ if !is_shared => Ok(()),
+                    // Another's import keeps this daemon from writing, but not from reading.
+                    Intent::Write if refusal.hint == store::LOG_HELD => {
+                        self.catch_up(Intent::Read, &[]).await.map(drop)
+                    }
+                    _ => Err(refusal),
+                };
+                return (HashMap::new(), seen);
             }
         };
         self.failure.take_if(|_| !pauses);

@@ -1,6 +1,6 @@
 //! Methods by which this machine joins and leaves a goal.
 
-use loopx_kernel::Join;
+use loopx_kernel::{Join, Unlink};
 use loopx_proto::{GoalSettings, JoinGoal, LeaveGoal, UpdateGoal, Written};
 
 use super::{
@@ -8,11 +8,15 @@ use super::{
     call::{Call, Registry},
     goals,
 };
-use crate::{engine::Caller, project::Place, store::Log};
+use crate::{
+    engine::{Caller, Site},
+    project::Place,
+    store::Log,
+};
 
 pub(super) fn register(methods: &mut Registry) {
     methods.on(join_goal);
-    methods.command::<LeaveGoal>();
+    methods.on(leave_goal);
 }
 
 async fn join_goal(params: JoinGoal, call: Call) -> Result<Written> {
@@ -23,6 +27,17 @@ async fn join_goal(params: JoinGoal, call: Call) -> Result<Written> {
     let settings = GoalSettings { env: params.env, ..GoalSettings::default() };
     goals::update_goal(UpdateGoal { goal: params.goal, objective: None, project: Some(params.project), settings }, call)
         .await
+}
+
+async fn leave_goal(params: LeaveGoal, call: Call) -> Result<Written> {
+    let engine = &call.service.engine;
+    let (project, left) = (engine.project(&params.goal), engine.write(params, call.caller()));
+    let (project, left) = (project.await, left.await?);
+    // That undoes a join in the wrong directory.
+    if let Ok(home) = project.map(|project| project.home().to_owned()) {
+        engine.write_facts(Site::Exactly(home.clone()), Unlink(home), call.by.into()).await?;
+    }
+    Ok(left)
 }
 
 /// On a shared store.

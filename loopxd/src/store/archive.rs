@@ -6,7 +6,7 @@ use sqlx::AssertSqlSafe;
 
 use super::{
     Db, Result, Store,
-    db::{among, numbers, sql},
+    db::{numbers, sql},
     each_json, log,
 };
 
@@ -22,10 +22,13 @@ pub(super) fn shelf(status: CardStatus) -> &'static str {
 }
 
 pub(super) async fn closed_cards(db: &mut Db, goal: &GoalId, ids: &[CardId]) -> Result<Vec<ClosedCard>> {
-    let query = db.origin.pick(among!(
-        "SELECT body FROM archive WHERE stream = $1 AND shelf IN ('done', 'superseded', 'cancelled') AND id",
-        "$2"
-    ));
+    let query = db.origin.pick([
+        "SELECT body FROM archive WHERE stream = $1 AND shelf IN ('done', 'superseded', 'cancelled')
+         AND id IN (SELECT value FROM json_each($2))",
+        "SELECT body FROM (SELECT DISTINCT unnest($2) AS card) AS asked, LATERAL (
+             SELECT body FROM unnest('{done,superseded,cancelled}'::text[]) AS status, LATERAL (
+                 SELECT body FROM archive WHERE stream = $1 AND shelf = status AND id = asked.card LIMIT 1) AS one) AS found",
+    ]);
     each_json(db.all(sql!(query, goal.as_str(), numbers(ids.iter().map(|id| i64::from(id.0))))).await?)
 }
 

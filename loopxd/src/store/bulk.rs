@@ -69,8 +69,7 @@ pub(crate) struct Frozen(pub(super) Db);
 impl Frozen {
     pub(super) async fn open(origin: Origin) -> Result<Self> {
         let mut db = Db::to(origin);
-        db.run(sql!(db.origin.pick(["BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"]))).await?;
-        db.in_transaction = true;
+        db.begin(["BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"], true).await?;
         db.run(sql!("SELECT 1 FROM events LIMIT 1")).await?;
         Ok(Self(db))
     }
@@ -150,7 +149,7 @@ impl Bulk {
         if done.is_err() {
             let _ = self.0.run(sql!("ROLLBACK")).await;
         }
-        self.0.in_transaction = false;
+        self.0.ended();
         done
     }
 
@@ -198,10 +197,9 @@ impl Store {
     }
 
     /// `stay` is as for a commit.
-    pub(super) async fn begin(&self, stay: bool) -> Result<Bulk> {
+    pub(super) async fn begin(&self, stay: bool, long: bool) -> Result<Bulk> {
         let mut bulk = Bulk(self.writer.clone().lock_owned().await);
-        bulk.0.run(sql!(self.origin.pick(["BEGIN IMMEDIATE", "BEGIN"]))).await?;
-        bulk.0.in_transaction = true;
+        bulk.0.begin(["BEGIN IMMEDIATE", "BEGIN"], long).await?;
         if let Some(sharing) = &self.sharing
             && let Err(error) = sharing.seize(&mut bulk.0, stay).await
         {
@@ -215,7 +213,7 @@ impl Store {
         &self,
         work: impl AsyncFnOnce(&mut Bulk) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        let mut bulk = self.begin(true).await?;
+        let mut bulk = self.begin(true, true).await?;
         let mut done = work(&mut bulk).await;
         if let (Ok(_), Some(sharing)) = (&done, &self.sharing) {
             done = sharing.count_rewrite(&mut bulk.0).await.map_err(E::from).and(done);

@@ -15,7 +15,7 @@ impl Store {
         let (posts, head) = (!rows.outbox.is_empty(), rows.events.last().map(|&(cursor, _)| cursor));
         // Facts are read and written in turns, and erasing may take long. Anything else is one query.
         if !rows.facts.is_empty() || !rows.erased.is_empty() {
-            let mut bulk = self.begin(stay).await?;
+            let mut bulk = self.begin(stay, !rows.erased.is_empty()).await?;
             let written = bulk.write(rows).await;
             bulk.end(written).await?;
         } else if let Some(sharing) = &self.sharing {
@@ -45,8 +45,10 @@ impl Store {
 
     /// Forgets the idempotency keys of writes made before `cutoff`, a few at a time so that no write waits long.
     pub(crate) async fn forget_requests(&self, cutoff: Time) -> Result<()> {
-        let query = "DELETE FROM requests WHERE seq IN (SELECT seq FROM requests ORDER BY seq LIMIT 500) AND at < $1
-                     RETURNING 1";
+        let query = self.origin.pick([
+"DELETE FROM requests WHERE seq IN (SELECT seq FROM requests ORDER BY seq LIMIT 500) AND at < $1 RETURNING 1",
+"DELETE FROM requests WHERE seq = ANY(ARRAY(SELECT seq FROM requests ORDER BY seq LIMIT 500)) AND at < $1 RETURNING 1",
+]);
         while !self.write(sql!(query, cutoff.0)).await?.is_empty() {}
         Ok(())
     }

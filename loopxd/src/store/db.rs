@@ -183,13 +183,14 @@ pub(super) struct Db {
     connection: Option<Connection>,
     /// A statement was sent and not read to its end, so there is no telling what state the connection is in.
     unfinished: bool,
-    /// Its statements may be long, and none may be sent again by itself.
-    pub(super) in_transaction: bool,
+    /// No statement may be sent again by itself.
+    in_transaction: bool,
+    patience: Duration,
 }
 
 impl Db {
     pub(super) fn to(origin: Origin) -> Self {
-        Self { origin, connection: None, unfinished: false, in_transaction: false }
+        Self { origin, connection: None, unfinished: false, in_transaction: false, patience: PATIENCE }
     }
 
     pub(super) async fn connection(&mut self) -> Result<&mut Connection> {
@@ -206,12 +207,29 @@ impl Db {
         }
     }
 
+    /// In a `long` one, both sides may be silent for minutes.
+    pub(super) async fn begin(&mut self, statement: [&'static str; 2], long: bool) -> Result<()> {
+        self.run(sql!(self.origin.pick(statement))).await?;
+        self.in_transaction = true;
+        if long && matches!(self.origin, Origin::Postgres(_)) {
+            self.patience = LONG_PATIENCE;
+            let settings = "SELECT set_config('idle_in_transaction_session_timeout', '2min', true), set_config('tcp_user_timeout', '2min', true)";
+            return self.run(sql!(settings)).await.inspect_err(|_| self.ended());
+        }
+        Ok(())
+    }
+
+    /// The transaction is over.
+    pub(super) fn ended(&mut self) {
+        (self.in_transaction, self.patience) = (false, PATIENCE);
+    }
+
     pub(super) fn is_connected(&self) -> bool {
         self.connection.is_some()
     }
 
     pub(super) async fn close(&mut self) -> Result<()> {
-        self.in_transaction = false;
+        self.ended();
         match self.connection.take() {
             Some(Connection::Sqlite(connection)) => Ok(connection.close().await?),
             Some(Connection::Postgres(connection)) if !self.unfinished => within(PATIENCE, connection.close()).await,
@@ -239,7 +257,7 @@ impl Db {
     }
 
     fn patience(&self) -> Option<Duration> {
-        self.origin.pick([None, Some(if self.in_transaction { LONG_PATIENCE } else { PATIENCE })])
+        self.origin.pick([None, Some(self.patience)])
     }
 
     /// A connection that the server has closed meanwhile is replaced, so each statement has to be safe to send twice.

@@ -22,17 +22,20 @@ use loopx_proto::{ErrorCode, Refusal};
 pub(crate) use outbox::Letter;
 pub(crate) use postgres::{Address, Presence, Renewal};
 pub(crate) use rows::{Request, Rows};
-use sqlx::migrate::MigrateError;
+use sqlx::{migrate::MigrateError, postgres::PgDatabaseError};
 use tokio::sync::{Mutex, MutexGuard, Notify};
 
 /// The name of the daemon's own stream. No goal can have it.
 pub(crate) const SHARED_STREAM: &str = "@daemon";
 
+/// The hint of a refusal for which the store itself is not at fault.
+pub(crate) const LOG_HELD: &str = "Another daemon holds the log, as for an import or a purge. Try again.";
+
 const READERS: usize = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("{0}")]
+    #[error("{}", plainly(.0))]
     Sql(sqlx::Error),
     #[error("PostgreSQL: {0}")]
     Postgres(String),
@@ -42,6 +45,12 @@ pub(crate) enum Error {
     Json(serde_json::Error),
     #[error("a newer version of LoopX wrote it, so it was left untouched; upgrade loopxd")]
     Newer,
+}
+
+/// sqlx would add the line of PostgreSQL's source that raised it.
+fn plainly(error: &sqlx::Error) -> String {
+    let from_postgres = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+    from_postgres.map_or_else(|| error.to_string(), |error| format!("PostgreSQL: {}", error.message()))
 }
 
 impl Error {
@@ -89,9 +98,7 @@ impl From<Error> for Refusal {
         let refusal = Self::new(ErrorCode::StoreUnavailable, format!("the store is unavailable: {error}"));
         match error {
             error if error.is_corruption() => refusal.hint("Run `loopx doctor --rebuild`."),
-            error if error.code().is_some_and(|code| code == LOCK_NOT_AVAILABLE) => {
-                refusal.hint("Another daemon holds the log, as for an import or a purge. Try again.")
-            }
+            error if error.code().is_some_and(|code| code == LOCK_NOT_AVAILABLE) => refusal.hint(LOG_HELD),
             _ => refusal,
         }
     }

@@ -31,7 +31,6 @@ pub(crate) enum GoalCommand {
     /// Let this machine run the commands of a goal in a shared store, in this shell's environment
     Join {
         /// The project's directory on this machine
-        #[arg(default_value = ".")]
         directory: PathBuf,
         /// Run the goal here from now on, not only when no other machine does
         #[arg(long)]
@@ -102,7 +101,8 @@ impl GoalCommand {
                 cx.show(&update, |_| format!("Moved {} to {project}.", update.goal)).await
             }
             Self::Join { directory, run } => {
-                let (goal, project) = (cx.goal().await?, absolute(&directory)?);
+                let unnamed = || hinted("name the goal to join with -g", "`loopx goal list` shows the goals.");
+                let (goal, project) = (cx.named_goal()?.ok_or_else(unnamed)?, absolute(&directory)?);
                 cx.call(&JoinGoal { goal: goal.clone(), project, run: Some(run), env: cx.environment() }, |_| {
                     String::new()
                 })

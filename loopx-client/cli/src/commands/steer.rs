@@ -110,7 +110,7 @@ impl LogsArgs {
                 cx.say(if reading.offset.is_some() {
                     &unfinished_line
                 } else {
-                    "There is no transcript. Only turns that the daemon runs have one."
+                    "There is no transcript. Only turns that this machine's daemon ran have one."
                 });
                 return Ok(Exit::Ok);
             }

@@ -47,6 +47,9 @@ fn describe(change: &Change) -> String {
         What::GoalImported => "the goal was imported from the Python LoopX".to_owned(),
         What::MachineJoined { machine, project } => format!("{machine} joined, in {project}"),
         What::MachineLeft { machine } => format!("{machine} left"),
+        What::DirectoryChecked { machine, present } => {
+            format!("the project directory on {machine} is {}", if *present { "back" } else { "gone" })
+        }
         What::RunnerChanged { machine } => format!("{machine} runs the goal now"),
         What::GoalRestored => "the goal was restored as it had been up to here".to_owned(),
         What::Paused { agent } => format!("the {by} paused {}", whom(agent)),
@@ -138,6 +141,7 @@ fn describe(change: &Change) -> String {
         What::ScheduleAcknowledged { agent } => format!("{agent} applied its schedule"),
         What::OwnerTold { text, .. } => clipped(text, 400),
         What::FactsLocated { project, .. } => format!("facts are kept for {}", clipped(project, 200)),
+        What::FactsUnlocated { project, .. } => format!("{project} no longer shares another directory's facts"),
         What::FactTypeDefined { fact_type, .. } => format!("the {by} defined the type {fact_type}"),
         What::FactChanged { fact_type, key, how, .. } => {
             format!("the {by} {how} the {fact_type} {}", clipped(key, 200))

@@ -90,6 +90,7 @@ pub(crate) fn proposal(goal: &GoalId, Proposal { id, agent, action, reason }: &P
 fn machines(goal: &GoalView) -> Vec<String> {
     let line = |it: &JoinedMachine| {
         let role = match (it.up, it.runs) {
+            _ if it.directory_gone => "has lost its directory",
             (true, true) => "runs the goal",
             (true, false) => "stands by",
             (false, true) => "ran the goal, and is down",

@@ -155,6 +155,10 @@ impl View<'_> {
         agenda.jobs.extend(self.verifications().map(Job::Verify));
         agenda.throttled = self.goal_pause().is_some();
         match self.shared.budget.as_ref().map(|_| self.wants_turns()) {
+            Some(Ok(true))
+                if self.is_stranded()
+                    && goal.turns.is_empty()
+                    && goal.agents.values().all(|it| it.profile.host.is_some()) => {}
             Some(Ok(true)) => agenda.weight = goal.charter.policy.weight.into(),
             Some(Err(until)) => {
                 agenda.throttled = true;

@@ -65,6 +65,9 @@ impl Command for Amend {
         let new_env = settings.env.is_some();
         let old = &tx.goal().charter;
         let objective = objective.unwrap_or_else(|| old.objective.clone());
+        if new_env || self.project.is_some() {
+            tx.view().local_project()?;
+        }
         // Where machines share the goal, only this one's directory moves.
         let (site, project) = if tx.view().here().is_some() { (self.project, None) } else { (None, self.project) };
         site.iter().try_for_each(|site| tx.may_join(site))?;

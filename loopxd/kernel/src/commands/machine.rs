@@ -73,7 +73,7 @@ impl Tx<'_> {
         let Some(machine) = self.view().here().cloned() else { return };
         let (goal, stamp) = (self.goal().project().home().to_owned(), (self.now(), self.by));
         self.libraries.link(&goal, project.home(), stamp, &mut self.fact_records);
-        self.outside.consented = true;
+        (self.outside.consented, self.outside.project_present) = (true, true);
         self.emit(Event::MachineJoined { machine, project });
     }
 
@@ -88,7 +88,15 @@ impl Tx<'_> {
         let Some(here) = self.view().here().cloned() else { return };
         // The log alone, as after an import, does not speak for this machine's owner.
         if self.goal().sites.contains_key(&here) && !self.outside.consented {
-            self.emit(Event::MachineLeft { machine: here });
+            self.emit(Event::MachineLeft { machine: here.clone() });
+        }
+        let present = self.outside.project_present;
+        if self.view().joined_as().is_some() && self.goal().homeless.contains(&here) == present {
+            self.emit(Event::SiteChecked { machine: here.clone(), present });
+        }
+        // It is back, so the owner is told again when it next goes.
+        if self.goal().told.stranded && self.view().live_runner() == Some(&here) {
+            self.emit(Event::RunnerChanged { machine: here });
         }
         let (view, goal) = (self.view(), self.goal());
         let lost = goal.turns.iter().filter(|(_, turn)| {
@@ -98,14 +106,19 @@ impl Tx<'_> {
             self.interrupt(&agent);
         }
         let view = self.view();
-        if view.goal.runner.is_some() && view.goal.sites.keys().all(|machine| view.is_gone(machine)) {
-            self.tell_stranded("No machine that has joined it is up.");
+        if view.goal.approved && view.goal.sites.keys().all(|machine| view.is_gone(machine)) {
+            self.tell_stranded("None that has joined it is up and has its directory. `loopx goal join` adds one.");
         }
     }
 
     fn tell_stranded(&mut self, cause: &str) {
         let goal = self.goal();
-        let has_work = goal.agents.values().any(|agent| agent.profile.host.is_some()) || !goal.index.probes.is_empty();
+        let has_work = goal.agents.values().any(|agent| agent.profile.host.is_some())
+            || !goal.index.probes.is_empty()
+            || !goal.providers.is_empty()
+            || !goal.landings.is_empty()
+            || goal.turns.values().any(|turn| turn.filed.is_some())
+            || goal.is_closing() && self.view().closing_verification().is_some();
         if has_work && !goal.told.stranded && self.view().goal_pause().is_none() {
             let ran = goal.runner.as_ref().map(|runner| format!(" since {runner} went")).unwrap_or_default();
             self.tell_owner(NoticeKind::Stranded, None, format!("No machine runs this goal{ran}. {cause}"));
@@ -157,12 +170,15 @@ impl Command for LeaveGoal {
             return Err(Refusal::invalid("this daemon shares its goals with no other machine")
                 .hint("To stop a goal, pause or cancel it."));
         };
+        if !view.goal.sites.contains_key(here) {
+            return Err(
+                Refusal::invalid(format!("this machine has not joined {}", self.goal)).hint("Nothing was changed.")
+            );
+        }
         if view.runs_goal() {
             view.require_rest()?;
         }
-        if view.goal.sites.contains_key(here) {
-            tx.emit(Event::MachineLeft { machine: here.clone() });
-        }
+        tx.emit(Event::MachineLeft { machine: here.clone() });
         tx.written()
     }
 }

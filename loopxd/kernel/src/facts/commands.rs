@@ -354,3 +354,17 @@ impl FactCommand for MoveFacts {
         Ok(tx.emit(FactEvent::Located(self.project)))
     }
 }
+
+/// A machine has left a goal. Its directory is a project of its own again, unless a goal is still in it.
+pub struct Unlink(pub String);
+
+impl FactCommand for Unlink {
+    fn run(self, tx: &mut FactTx<'_>) -> Result<FactWritten> {
+        let mut projects = tx.goals.values().flat_map(|goal| goal.sites.values().chain([goal.project()]));
+        let is_linked = tx.libraries.get(&self.0).is_some_and(|library| library.home() != self.0);
+        if is_linked && projects.all(|project| project.home() != self.0) {
+            return Ok(tx.emit(FactEvent::NotAt(self.0)));
+        }
+        Ok(FactWritten { revision: 0, conflicts: Vec::new() })
+    }
+}

@@ -14,6 +14,8 @@ pub enum FactEvent {
     Located(String),
     /// The same project's directory on another machine.
     AlsoAt(String),
+    /// That directory is no longer this project.
+    NotAt(String),
     TypeDefined {
         kind: FactType,
         schema: Value,
@@ -101,7 +103,9 @@ impl Record<FactEvent> {
     /// The records that it is about.
     pub fn names(&self) -> Vec<FactName> {
         match &self.event {
-            FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::TypeDefined { .. } => Vec::new(),
+            FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::NotAt(_) | FactEvent::TypeDefined { .. } => {
+                Vec::new()
+            }
             FactEvent::Stated(statement) => vec![statement.name()],
             FactEvent::Regrouped { kind, groups, .. } => {
                 crate::draft::sorted(groups.iter().flat_map(|group| group.names(kind)))

@@ -20,6 +20,8 @@ pub struct Library {
     home: String,
     /// The same project's directories on other machines.
     also_at: BTreeSet<String>,
+    /// How many of its records only link or unlink a directory.
+    links: Option<u64>,
     revision: u64,
     types: BTreeMap<FactType, Schema>,
     #[serde(default, skip_serializing_if = "Skeleton::is_empty")]
@@ -34,8 +36,17 @@ impl Library {
 
     /// The state of a stream with no events, if that is a name for a project's stream.
     pub fn absent(stream: &str) -> Option<Self> {
-        let (home, also_at, revision, types, graph, damage) = Default::default();
-        Self::id_of(stream).map(|_| Self { stream: stream.to_owned(), home, also_at, revision, types, graph, damage })
+        let (home, also_at, links, revision, types, graph, damage) = Default::default();
+        Self::id_of(stream).map(|_| Self {
+            stream: stream.to_owned(),
+            home,
+            also_at,
+            links,
+            revision,
+            types,
+            graph,
+            damage,
+        })
     }
 
     pub fn id_of(stream: &str) -> Option<&str> {
@@ -48,6 +59,15 @@ impl Library {
 
     pub fn home(&self) -> &str {
         &self.home
+    }
+
+    fn directories(&self) -> impl Iterator<Item = &String> {
+        self.also_at.iter().chain([&self.home]).filter(|home| !home.is_empty())
+    }
+
+    /// It has only ever said which directories are one project.
+    fn is_bare(&self) -> bool {
+        self.links == Some(self.revision.saturating_sub(1))
     }
 
     pub fn nodes(&self) -> usize {
@@ -74,7 +94,17 @@ impl Stream for Library {
         self.revision = record.revision;
         match &record.event {
             FactEvent::Located(home) => self.home.clone_from(home),
-            FactEvent::AlsoAt(home) => drop(self.also_at.insert(home.clone())),
+            FactEvent::AlsoAt(home) => {
+                self.also_at.insert(home.clone());
+                *self.links.get_or_insert(0) += 1;
+            }
+            FactEvent::NotAt(home) => {
+                self.also_at.remove(home);
+                if self.home == *home {
+                    self.home.clear();
+                }
+                *self.links.get_or_insert(0) += 1;
+            }
             FactEvent::TypeDefined { kind, schema } => {
                 drop(self.types.insert(kind.clone(), Schema::new(schema.clone())))
             }
@@ -106,10 +136,11 @@ impl FromIterator<Library> for Libraries {
 }
 
 impl Libraries {
+    /// After an import two may name one directory. It is then that one's whose own it is.
     fn locate(&mut self) {
-        let homes =
-            self.all().flat_map(|it| it.also_at.iter().chain([&it.home]).map(|home| (home.clone(), it.stream.clone())));
-        self.streams = homes.collect();
+        let linked = self.all().flat_map(|it| it.directories().map(move |directory| (directory, it)));
+        let own = self.all().filter(|it| !it.home.is_empty()).map(|it| (&it.home, it));
+        self.streams = linked.chain(own).map(|(directory, it)| (directory.clone(), it.stream.clone())).collect();
     }
 
     pub fn get(&self, home: &str) -> Option<&Library> {
@@ -127,7 +158,7 @@ impl Libraries {
     /// Two sets of facts cannot be made one.
     pub(crate) fn may_link(&self, home: &str, other: &str) -> Result<()> {
         match (self.sound(home)?, self.sound(other)?) {
-            (Some(one), Some(another)) if one.stream != another.stream => {
+            (Some(one), Some(another)) if one.stream != another.stream && !one.is_bare() && !another.is_bare() => {
                 Err(Refusal::invalid(format!("project: {other} is another project, with facts of its own"))
                     .hint("Join with a clone in a new directory."))
             }
@@ -143,9 +174,17 @@ impl Libraries {
         stamp: (Time, Actor),
         records: &mut Vec<(String, Record<FactEvent>)>,
     ) {
-        if !self.are_one_project(home, other) {
-            let (known, new) = if self.get(other).is_some() { (other, home) } else { (home, other) };
-            self.emit(known, stamp, FactEvent::AlsoAt(new.to_owned()), records);
+        if self.are_one_project(home, other) {
+            return;
+        }
+        let has_more = |home| self.get(home).map(|library| !library.is_bare());
+        let (kept, absorbed) = if has_more(other) > has_more(home) { (other, home) } else { (home, other) };
+        let directories = self.get(absorbed).map(|bare| Vec::from_iter(bare.directories().cloned()));
+        for directory in directories.clone().unwrap_or_else(|| vec![absorbed.to_owned()]) {
+            if directories.is_some() {
+                self.emit(&directory, stamp, FactEvent::NotAt(directory.clone()), records);
+            }
+            self.emit(kept, stamp, FactEvent::AlsoAt(directory), records);
         }
     }
 
@@ -156,7 +195,7 @@ impl Libraries {
         }
         let follows =
             self.by_stream.get_mut(stream).is_some_and(|library| library.is_damaged() || library.follow(record));
-        if matches!(record.event, FactEvent::Located(_) | FactEvent::AlsoAt(_)) {
+        if matches!(record.event, FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::NotAt(_)) {
             self.locate();
         }
         follows

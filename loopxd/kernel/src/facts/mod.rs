@@ -11,7 +11,7 @@ mod turns;
 mod view;
 mod words;
 
-pub use commands::{FactCommand, FactTx};
+pub use commands::{FactCommand, FactTx, Unlink};
 pub(crate) use event::Speaker;
 pub use event::{FactEvent, FactName, Group, Statement};
 pub use fold::FactState;

@@ -134,7 +134,9 @@ impl FactState {
 impl Record<FactEvent> {
     pub fn write(&self) -> Option<FactWrite> {
         let (how, key, fields, into, speaker) = match &self.event {
-            FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::TypeDefined { .. } => return None,
+            FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::NotAt(_) | FactEvent::TypeDefined { .. } => {
+                return None;
+            }
             FactEvent::Stated(said) => (said.how, &said.key, said.fields.clone(), None, &said.speaker),
             FactEvent::Regrouped { key, into, speaker, .. } => (
                 if into.is_some() { FactAct::Merged } else { FactAct::Unmerged },
@@ -156,6 +158,7 @@ impl Record<FactEvent> {
             how,
         };
         let what = match &self.event {
+            FactEvent::NotAt(project) => What::FactsUnlocated { project_id, project: project.clone() },
             FactEvent::Located(project) | FactEvent::AlsoAt(project) => {
                 What::FactsLocated { project_id, project: project.clone() }
             }

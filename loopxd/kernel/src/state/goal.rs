@@ -192,6 +192,8 @@ pub struct Goal {
 
     /// The machines that have joined it, each with its own directory.
     pub(crate) sites: BTreeMap<MachineId, Project>,
+    /// Those whose directory is gone.
+    pub(crate) homeless: BTreeSet<MachineId>,
     /// The machine that runs it, or that last did.
     pub(crate) runner: Option<MachineId>,
     /// The last commit that such a machine brought onto the branch, or the branch's name if work came there before any did.
@@ -249,6 +251,7 @@ impl Goal {
             landings: Vec::new(),
             sandbox: None,
             sites: BTreeMap::new(),
+            homeless: BTreeSet::new(),
             runner: None,
             landed: None,
             index: Index::default(),
@@ -263,6 +266,10 @@ impl Goal {
 
     pub fn id(&self) -> &GoalId {
         &self.id
+    }
+
+    pub fn created_at(&self) -> Time {
+        self.created_at
     }
 
     pub fn exists(&self) -> bool {

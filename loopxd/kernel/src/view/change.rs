@@ -29,6 +29,9 @@ impl Record<Event> {
                 What::MachineJoined { machine: machine.clone(), project: project.directory.clone() }
             }
             Event::MachineLeft { machine } => What::MachineLeft { machine: machine.clone() },
+            Event::SiteChecked { machine, present } => {
+                What::DirectoryChecked { machine: machine.clone(), present: *present }
+            }
             Event::RunnerChanged { machine } => What::RunnerChanged { machine: machine.clone() },
             Event::Paused { agent } => What::Paused { agent: agent.clone() },
             Event::Resumed { agent } => What::Resumed { agent: agent.clone() },

@@ -70,6 +70,9 @@ impl View<'_> {
             Reason::MonitorPending => format!("a monitor is watching: {ids}"),
             Reason::TimePending => format!("{ids} waits for its time"),
             Reason::PoolFull => format!("no pool slot is free for {ids}"),
+            Reason::ClosingCheck if self.is_stranded() => {
+                "the closing checks are due, and no machine runs the goal".to_owned()
+            }
             Reason::ClosingCheck => "the daemon is running the closing checks".to_owned(),
             Reason::FrontierEmpty => "nothing is planned, so it must plan or say no_followup".to_owned(),
             Reason::AcceptanceGap => "an acceptance check failed, so it must replan".to_owned(),

@@ -13,7 +13,7 @@ pub(super) use search::recall;
 
 use super::{
     Db, Error, Log, Result, Store, checksum,
-    db::{Argument, among, sql, texts},
+    db::{Argument, sql, texts},
     each_json,
 };
 
@@ -51,12 +51,15 @@ fn decode(stream: &str, sum: i64, state: &str) -> Result<FactState> {
 
 /// Folds all that was written under a record's names up to a revision.
 async fn replay(db: &mut Db, stream: &str, mut fact: FactState, upto: u64) -> Result<FactState> {
-    let query = db.origin.pick(among!(
+    let query = db.origin.pick([
+        "SELECT record FROM events WHERE stream = $1 AND revision IN (
+             SELECT revision FROM fact_writes
+             WHERE stream = $1 AND name IN (SELECT value FROM json_each($2)) AND revision <= $3) ORDER BY revision",
         "SELECT (SELECT record FROM events WHERE stream = $1 AND revision = written.revision) FROM (
-             SELECT DISTINCT revision FROM fact_writes WHERE stream = $1 AND revision <= $3 AND name",
-        "$2",
-        " ORDER BY revision) AS written ORDER BY revision"
-    ));
+             SELECT DISTINCT revision FROM unnest($2) AS asked, LATERAL (
+                 SELECT revision FROM fact_writes WHERE stream = $1 AND name = asked AND revision <= $3 OFFSET 0) AS own
+             ORDER BY revision) AS written ORDER BY revision",
+    ]);
     let names = fact.names();
     let mut records = db.stream(sql!(query, stream, listed(&names), upto));
     while let Some(record) = records.try_next().await? {

@@ -60,7 +60,7 @@ pub(in crate::store) async fn project(db: &mut Db, stream: &str, records: &[Reco
                     facts.insert(names[0].clone(), replay(db, stream, empty, record.revision).await?);
                 }
             }
-            FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::TypeDefined { .. } => {}
+            FactEvent::Located(_) | FactEvent::AlsoAt(_) | FactEvent::NotAt(_) | FactEvent::TypeDefined { .. } => {}
         }
     }
 

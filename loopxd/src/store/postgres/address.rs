@@ -24,12 +24,13 @@ const PARAMETERS: [&str; 12] = [
 ];
 
 /// They make each session behave the same, whatever the server's or the role's defaults.
-const SETTINGS: [(&str, &str); 10] = [
+const SETTINGS: [(&str, &str); 11] = [
     // A function has to see what was committed while it waited for the lock.
     ("default_transaction_isolation", "read committed"),
     // Longer than a silent daemon keeps the lock, and shorter than we wait for an answer.
     ("lock_timeout", "8s"),
-    ("idle_in_transaction_session_timeout", "2min"),
+    ("idle_in_transaction_session_timeout", "5s"),
+    ("tcp_user_timeout", "5s"),
     ("idle_session_timeout", "0"),
     ("statement_timeout", "0"),
     ("tcp_keepalives_idle", "30"),

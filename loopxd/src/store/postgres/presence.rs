@@ -7,7 +7,7 @@ use sqlx::postgres::{PgListener, PgPoolOptions};
 
 use super::{CONNECTING, Sharing};
 use crate::store::{
-    Db, Origin, Result, Row, Store,
+    Db, Error, Origin, Result, Row, Store,
     db::{sql, within},
 };
 
@@ -20,6 +20,7 @@ const SILENCE: Duration = Duration::from_secs(60);
 pub(crate) struct Presence {
     db: Db,
     sharing: Arc<Sharing>,
+    home: i64,
     run: i64,
     notifies: u32,
     /// What others wait on top of the lease, for its children to end.
@@ -42,10 +43,14 @@ impl Presence {
     /// Takes a new lease, in place of any that this machine had.
     pub(crate) async fn arrive(&mut self) -> Result<()> {
         self.db.run(sql!("DELETE FROM machines WHERE until < now_ms() - $1", REMEMBERED.0)).await?;
-        let query = "INSERT INTO machines VALUES ($1, $2, $3, $4, now_ms(), now_ms() + $5) ON CONFLICT (name)
-                     DO UPDATE SET run = $2, version = $3, notifies = $4, since = excluded.since, until = excluded.until";
+        let query = "INSERT INTO machines VALUES ($1, $2, $3, $4, now_ms(), now_ms() + $5, $6) ON CONFLICT (name)
+                     DO UPDATE SET run = $2, version = $3, notifies = $4, since = excluded.since, until = excluded.until,
+                         home = $6 WHERE machines.home = $6 OR machines.until <= now_ms() RETURNING 1";
         let (name, length) = (self.sharing.machine.as_str(), self.lease().0 + self.grace.0);
-        self.db.run(sql!(query, name, self.run, VERSION, self.notifies, length)).await
+        match self.db.first(sql!(query, name, self.run, VERSION, self.notifies, length, self.home)).await? {
+            Some(_) => Ok(()),
+            None => Err(Error::Postgres(format!("another machine is up as {name}; give each its own store.machine"))),
+        }
     }
 
     pub(crate) async fn renew(&mut self) -> Result<Renewal> {
@@ -58,7 +63,7 @@ impl Presence {
         let (name, length) = (self.sharing.machine.as_str(), self.lease().0 + self.grace.0);
         let rows = self.db.all(sql!(query, name, self.run, length, super::schema())).await?;
         Ok(match (rows[0].number(0)?, rows[0].number(1)?) {
-            _ if rows[0].signed(2)? > super::schema() => return Err(crate::store::Error::Newer),
+            _ if rows[0].signed(2)? > super::schema() => return Err(Error::Newer),
             (1.., _) => Renewal::Renewed,
             (_, 1..) => Renewal::Displaced,
             _ => Renewal::Lapsed,
@@ -67,18 +72,18 @@ impl Presence {
 }
 
 impl Store {
-    /// `notifies` is how well this daemon can reach the owner, and 0 if it cannot.
-    pub(crate) fn presence(&self, notifies: u32, grace: Dur) -> Option<Presence> {
+    /// `home` differs between homes. `notifies` is how well this daemon can reach the owner, and 0 if it cannot.
+    pub(crate) fn presence(&self, home: i64, notifies: u32, grace: Dur) -> Option<Presence> {
         let (db, run) = (Db::to(self.origin.clone()), getrandom::u64().unwrap_or_default().cast_signed());
-        Some(Presence { db, sharing: self.sharing.clone()?, run, notifies, grace })
+        Some(Presence { db, sharing: self.sharing.clone()?, home, run, notifies, grace })
     }
 
-    /// The one that delivers notifications comes first: of those that can, the best that is up, and else the best.
+    /// Those that deliver notifications come first, the best foremost: all that can and are up, or else the best that can.
     pub(crate) async fn machines(&self) -> Result<Vec<Machine>> {
         if self.sharing.is_none() {
             return Ok(Vec::new());
         }
-        let query = "SELECT name, version, since, until, now_ms() FROM machines
+        let query = "SELECT name, version, since, until, now_ms(), notifies FROM machines
                      ORDER BY notifies > 0 DESC, until > now_ms() DESC, notifies DESC, since, name";
         let machine = |(place, row): (usize, &Row)| {
             let (until, now) = (Time(row.signed(3)?), Time(row.signed(4)?));
@@ -87,7 +92,7 @@ impl Store {
                 version: row.text(1)?.to_owned(),
                 up: until > now,
                 since: if until > now { Time(row.signed(2)?) } else { until },
-                notifies: place == 0,
+                notifies: place == 0 || until > now && row.number(5)? > 0,
             })
         };
         self.read(sql!(query)).await?.iter().enumerate().map(machine).collect()

@@ -79,8 +79,11 @@ impl Goal {
                     self.landed = Some(self.id.branch());
                 }
                 self.sites.insert(machine.clone(), project.clone());
+                self.homeless.remove(machine);
             }
             Event::MachineLeft { machine } => drop(self.sites.remove(machine)),
+            Event::SiteChecked { machine, present: true } => drop(self.homeless.remove(machine)),
+            Event::SiteChecked { machine, present: false } => drop(self.homeless.insert(machine.clone())),
             Event::RunnerChanged { machine } => (self.runner, self.told.stranded) = (Some(machine.clone()), false),
             Event::Paused { agent: None } => self.paused_by = Some(by),
             Event::Paused { agent: Some(agent) } => self.agents.get_mut(agent)?.paused = true,

@@ -36,7 +36,6 @@ impl Goal {
         self.sandbox = turn.sandbox.clone().or(self.sandbox.take());
         self.charge(at, Spend::TURN);
         (self.active_at, self.told.idle) = (at, false);
-        self.told.stranded &= turn.machine != self.runner;
     }
 
     pub(super) fn end_turn(&mut self, ended: &EndedTurn, at: Time) -> Option<Retired> {

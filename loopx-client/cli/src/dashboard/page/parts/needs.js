@@ -178,7 +178,7 @@ function termsOf({ text: _, check, effect, untrusted, ...terms }) {
 }
 
 /** @param {GoalView} view @returns {Need[]} */
-function faultsOf({ goal, fault, agents = [] }) {
+function faultsOf({ goal, status, fault, here, machines, agents = [] }) {
   /** @param {string} kind @param {string} text @returns {Need} */
   const need = (kind, text) => {
     const advice = h("a", { href: link(["goals", goal, "agents"]) }, "See what would lift it");
@@ -189,8 +189,10 @@ function faultsOf({ goal, fault, agents = [] }) {
   const missing = lacking?.capability_gate?.missing ?? [];
   const lacksProvider = missing.some((name) => /^(provider|pack):/.test(name));
   const lack = `${lacking?.todo?.id} needs what ${lacksProvider ? "is off or not ready" : "no active agent has"}: ${missing.join(", ")}`;
+  const isStranded = here && status === "open" && !machines?.some(({ runs, up }) => runs && up);
   return [
     fault ? [need("Unhealthy", capitalised(fault))] : [],
+    isStranded ? [need("No machine", `None runs it. On one that should: loopx goal join DIR --run -g ${goal}`)] : [],
     lacking ? [need(lacksProvider ? "Provider" : "Capability", lack)] : [],
     quiet.length ? [need("No heartbeat", silence(quiet))] : [],
   ].flat();
