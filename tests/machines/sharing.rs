@@ -143,7 +143,10 @@ fn a_machine_runs_a_goals_commands_only_once_its_own_owner_has_joined_it() {
     eventually("b to forget", || fs::read_dir(b.home.join("joined")).unwrap().next().is_none().then_some(()));
     owner.ok("import", json!({"path": file}));
     let goal = owner.goal_when("b to be off the goal", |goal| goal["machines"].as_array().unwrap().len() == 1);
-    assert_eq!(goal["machines"][0], json!({"machine": "a", "project": a.project, "up": true, "runs": true}));
+    assert_eq!(
+        goal["machines"][0],
+        json!({"machine": "a", "project": a.project, "up": true, "directory_gone": false, "runs": true})
+    );
 }
 
 #[test]
