@@ -5,7 +5,7 @@
 mod chromium;
 #[expect(dead_code, reason = "it is shared with the other tests")]
 #[path = "../browser/served.rs"]
-mod served;
+pub(crate) mod served;
 
 use std::time::Duration;
 

@@ -13,7 +13,7 @@ use crate::{
     daemon,
     mcp::Mcp,
     states,
-    support::{LOOPX, Sandbox, eventually},
+    support::{LOOPX, Sandbox, Wire, eventually},
     table::{Table, in_turns, percentile, shown, time},
 };
 
@@ -40,10 +40,31 @@ pub(crate) fn hook_and_mcp(table: &mut Table, sandbox: &Sandbox, size: &str) {
         2_000,
         [&mut || time(|| direct.ok("claim", seat.clone())), &mut || time(|| mcp.tool("claim", json!({})).unwrap())],
     );
-    let (result, over) = (format!("{}, against {}", shown(took), shown(socket)), took.saturating_sub(socket));
-    let measure = format!("`claim` through MCP and on the socket, {size}");
-    table.row(&measure, &result, "≤ 1 ms more", over <= Duration::from_millis(1));
+    compare(table, &format!("`claim` of a held turn through MCP and on the socket, {size}"), took, socket);
     wire.ok("submitReceipt", states::receipt(turn.as_str().unwrap(), "after-the-hook"));
+
+    // Outside the time that is measured, a todo is added before each claim and its turn is ended after it.
+    let new_turn = |owner: &mut Wire, claim: &mut dyn FnMut()| {
+        owner.ok("addTodo", json!({"goal": "g", "text": states::text(0)}));
+        let took = time(claim);
+        let turn = owner.ok("getTurn", seat.clone())["turn"]["id"].take();
+        owner.ok("submitReceipt", states::receipt(turn.as_str().unwrap(), turn.as_str().unwrap()));
+        took
+    };
+    let (mut one, mut other, mut claims) = (sandbox.owner(), sandbox.owner(), 0);
+    let mut on_socket = || {
+        claims += 1;
+        direct.ok("claim", json!({"goal": "g", "agent": "a1", "idempotency_key": format!("new-{claims:08}")}));
+    };
+    let mut by_mcp = || drop(mcp.tool("claim", json!({})).unwrap());
+    let [socket, took] =
+        in_turns(500, [&mut || new_turn(&mut one, &mut on_socket), &mut || new_turn(&mut other, &mut by_mcp)]);
+    compare(table, &format!("`claim` of a new turn through MCP and on the socket, {size}"), took, socket);
+}
+
+fn compare(table: &mut Table, measure: &str, took: Duration, socket: Duration) {
+    let result = format!("{}, against {}", shown(took), shown(socket));
+    table.row(measure, &result, "≤ 1 ms more", took <= socket + Duration::from_millis(1));
 }
 
 /// A turn ends when its receipt is accepted. Its host exits earlier, before the daemon commits and inspects its work.
@@ -55,8 +76,7 @@ pub(crate) fn handover(table: &mut Table) {
             fs::create_dir_all(sandbox.project.join(format!("{}", n / 20))).unwrap();
             fs::write(sandbox.project.join(format!("{}/{n}", n / 20)), states::text(n).repeat(50)).unwrap();
         }
-        let commit = "git init -q && git add . && git -c user.name=B -c user.email=b@example.invalid commit -qm First";
-        assert!(sandbox.command("sh").args(["-c", commit]).status().unwrap().success());
+        states::commit_project(&sandbox);
         let mut owner = states::goal(&sandbox, states::agents(1));
         owner.ok("updateGoal", json!({"goal": "g", "env": {"PATH": "/usr/local/bin:/usr/bin:/bin"}}));
         owner.all("addTodo", (0..=TURNS).map(|n| json!({"goal": "g", "text": states::text(n)})));

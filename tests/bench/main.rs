@@ -1,4 +1,5 @@
 //! The speed table: `cargo bench --bench speed`, or `… -- small time` for some of its parts.
+//! The part `tenfold` runs only when it is named.
 //!
 //! Every target is a ratio to a floor that is taken in the same run, in turns with what it is compared to.
 
@@ -17,6 +18,7 @@ mod pulls;
 mod states;
 #[path = "../support/mod.rs"]
 mod support;
+mod sweep;
 mod table;
 mod throughput;
 mod transfer;
@@ -38,7 +40,7 @@ use table::{Table, in_turns, time};
 /// A part's name, and what it adds to the table.
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 11] = [
+const PARTS: [Part; 13] = [
     ("small", small),
     ("large", large),
     ("facts", facts::at_a_million),
@@ -50,12 +52,15 @@ const PARTS: [Part; 11] = [
     ("pulls", pulls::watched),
     ("handover", hosts::handover),
     ("machines", machines::shared),
+    ("sweep", sweep::usual),
+    ("tenfold", sweep::tenfold),
 ];
 
 fn main() -> ExitCode {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let mut table = Table::start();
-    for (_, part) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)) {
+    let is_wanted = |name: &str| if wanted.is_empty() { name != "tenfold" } else { wanted.iter().any(|it| it == name) };
+    for (_, part) in PARTS.iter().filter(|(name, _)| is_wanted(name)) {
         part(&mut table);
     }
     table.finish()

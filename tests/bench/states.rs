@@ -31,6 +31,12 @@ pub(crate) fn goal(sandbox: &Sandbox, agents: Vec<String>) -> Wire {
     sandbox.goal("g", settings)
 }
 
+/// Makes the project a git repository, with all its files in one commit.
+pub(crate) fn commit_project(sandbox: &Sandbox) {
+    let commit = "git init -q && git add . && git -c user.name=B -c user.email=b@example.invalid commit -qm First";
+    assert!(sandbox.command("sh").args(["-c", commit]).status().unwrap().success());
+}
+
 pub(crate) fn agents(count: usize) -> Vec<String> {
     (1..=count).map(|n| format!("a{n}")).collect()
 }
@@ -58,13 +64,23 @@ pub(crate) fn large(sandbox: &Sandbox, reached: impl Fn(&str)) {
         owner.all("submitReceipt", turns.map(|turn| receipt(turn, &format!("{round:05}-{turn}"))));
     }
     reached("long");
-    for block in 0..100 {
+    mixed_cards(&mut owner, 100);
+
+    let view = owner.ok("getGoal", json!({"goal": "g"}));
+    assert!(view["cards"]["open"] == 100_000 && view["cursor"].as_u64() >= Some(1_000_000), "{}", view["cards"]);
+}
+
+/// Open cards of mixed kinds, for a goal with 200 agents. One in twenty is runnable.
+pub(crate) fn mixed_cards(owner: &mut Wire, thousands: usize) {
+    let mut monitors = Vec::new();
+    for block in 0..thousands {
         let decision = format!("release-{block}");
         owner.ok("addGate", json!({"goal": "g", "question": "May this ship?", "scope": {"decision": decision}}));
-        owner.all(
+        let added = owner.all(
             "addMonitor",
             (0..9).map(|n| json!({"goal": "g", "text": text(n), "every": "1h", "on_change": {"text": text(n)}})),
         );
+        monitors.extend(added.into_iter().map(|mut added| added["id"].take()));
         let todos = (0..990).map(|n| {
             let mut todo = match n % 20 {
                 0 => json!({"class": if n % 40 == 0 { "blocker" } else { "user_action" }}),
@@ -73,7 +89,7 @@ pub(crate) fn large(sandbox: &Sandbox, reached: impl Fn(&str)) {
                 9..=11 => json!({"requires_decisions": [decision], "priority": 0}),
                 12..=14 => json!({"resume_at": format!("2099-01-01T{:02}:{:02}:00Z", block % 24, n % 60), "priority": 0}),
                 15..=17 => json!({"requires_capabilities": [format!("tool-{block}-{n}")], "priority": 0}),
-                _ => json!({"assignee": agents[1 + n % 199], "check": ["cargo", "test", format!("case_{n}")], "priority": 0}),
+                _ => json!({"assignee": format!("a{}", 2 + n % 199), "check": ["cargo", "test", format!("case_{n}")], "priority": 0}),
             };
             todo["text"] = text(n).into();
             todo
@@ -81,9 +97,5 @@ pub(crate) fn large(sandbox: &Sandbox, reached: impl Fn(&str)) {
         owner.ok("addTodos", json!({"goal": "g", "todos": todos.collect::<Vec<_>>()}));
     }
     // An agent's monitor is due when it is new.
-    let open = (225_001..=325_000).filter(|n| (2..=10).contains(&(n % 1_000)));
-    owner.all("pokeMonitor", open.map(|n| json!({"goal": "g", "monitor": format!("t{n}"), "result": "pending"})));
-
-    let view = owner.ok("getGoal", json!({"goal": "g"}));
-    assert!(view["cards"]["open"] == 100_000 && view["cursor"].as_u64() >= Some(1_000_000), "{}", view["cards"]);
+    owner.all("pokeMonitor", monitors.iter().map(|id| json!({"goal": "g", "monitor": id, "result": "pending"})));
 }

@@ -54,6 +54,11 @@ impl Table {
         println!("| {measure} | {result} | {target} | {} |", if met { "yes" } else { "**no**" });
     }
 
+    /// A figure that has no target.
+    pub(crate) fn note(&self, measure: &str, result: &str) {
+        println!("| {measure} | {result} | none | |");
+    }
+
     pub(crate) fn ratio(&mut self, measure: &str, took: Duration, floor: Duration, floor_name: &str, limit: f64) {
         let ratio = took.div_duration_f64(floor);
         let result = format!("{} = {ratio:.2} × {}", shown(took), shown(floor));

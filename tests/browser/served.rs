@@ -63,7 +63,7 @@ impl Served {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.origin));
         let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
         let request = request.header("content-type", "application/json").body(body).unwrap();
-        self.http.run(request).unwrap().map(|mut body| body.read_to_string().unwrap())
+        self.http.run(request).unwrap().map(|mut body| body.with_config().read_to_string().unwrap())
     }
 
     /// A request as the page makes it: its status, and its answer if that is JSON.

@@ -40,7 +40,10 @@ impl Sandbox {
     }
 
     pub(crate) fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        // `LOOPX_BINARIES` names a directory with other builds of the two, such as installed ones.
+        let others = std::env::var_os("LOOPX_BINARIES").filter(|_| [LOOPX, LOOPXD].contains(&program));
+        let other = others.map(|others| Path::new(&others).join(Path::new(program).file_name().unwrap()));
+        let mut command = Command::new(other.unwrap_or_else(|| program.into()));
         command.env_clear().current_dir(&self.project).stdin(Stdio::null());
         command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("HOME", self.root.path()).env("TZ", "UTC");
         command
