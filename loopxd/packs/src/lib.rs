@@ -8,6 +8,8 @@ pub mod computer_use;
 pub mod content_ops;
 pub mod explore;
 pub mod issue_fix;
+mod schema;
 pub mod study;
 
 pub use case::{Case, Proposal, Reduction, Situation, Step};
+pub use schema::compile_schema;

@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, LazyLock, OnceLock},
 };
 
-use jsonschema::{PatternOptions, ValidationError, Validator};
+use jsonschema::{ValidationError, Validator};
+use loopx_packs::compile_schema;
 use loopx_proto::{FactType, Fields, MergePolicy, Refusal, decode, limits};
 use serde_json::Value;
 
@@ -58,12 +59,7 @@ impl Schema {
     fn compiled(&self) -> Result<&Compiled> {
         let compile = || {
             let build = |schema: &Value| {
-                // The regex crate's engine never backtracks.
-                let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-                options
-                    .should_validate_formats(true)
-                    .build(schema)
-                    .map_err(|error| Refusal::invalid(described("schema", &error)))
+                compile_schema(schema, true).map_err(|error| Refusal::invalid(described("schema", &error)))
             };
             let (parts, mut partial) = (self.parts_written_out()?, self.json.clone());
             partial.as_object_mut().map(|keywords| keywords.remove("required"));

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-use jsonschema::{PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
+use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use loopx_proto::{ActionReceipt, ActionRequest, ErrorCode, RecordKind, Refusal, RuntimeProfile, decode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::contraband::Contraband;
+use crate::compile_schema;
 
 pub trait Record: DeserializeOwned {
     const KIND: RecordKind;
@@ -26,8 +27,7 @@ impl Record for ActionReceipt {
 }
 
 static VALIDATORS: LazyLock<[Validator; 3]> = LazyLock::new(|| {
-    let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-    RecordKind::ALL.map(|kind| options.build(&kind.schema()).expect("a generated schema is valid"))
+    RecordKind::ALL.map(|kind| compile_schema(&kind.schema(), false).expect("a generated schema is valid"))
 });
 
 /// Of several faults the most telling is named: contraband, then a wrong field or type, then a length or pattern.
