@@ -3,8 +3,9 @@
 use std::{path::Path, sync::Mutex};
 
 use loopx_proto::{
-    AddGate, AddTodos, AgentId, BindConversation, Claim, CreateGoal, Dur, EffectReport, GetGoal, GetTurn, GoalId,
-    Method, RECEIPT_FIELDS, ReceiptStatus, SubmitReceipt, TakeSteer, TurnId, Wait, brief_schema, decode,
+    AddGate, AddTodos, AgentId, BindConversation, Claim, CreateGoal, Dur, EffectReport, Envelope, GetConversation,
+    GetGoal, GetTurn, GoalId, Method, RECEIPT_FIELDS, ReceiptStatus, SubmitReceipt, TakeSteer, TurnId, Wait,
+    brief_schema, decode,
 };
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
@@ -117,9 +118,8 @@ impl Tools {
         let of_turn = arguments.get("turn").and_then(|turn| decode::<TurnId>(turn).ok()).map(|turn| turn.goal);
         let mut seat = self.seat(arguments.remove("goal").map(decode).transpose()?.or(of_turn)).await?;
         // Looking at a goal, or adding to it, does not make a conversation its worker.
-        if matches!(tool, "claim" | "wait") {
-            self.bind(&mut seat, conversation.clone()).await?;
-        }
+        let works = matches!(tool, "claim" | "wait");
+        let held = if works { self.bind(&mut seat, conversation.clone()).await? } else { None };
         let (client, goal, agent) = (&self.cx.client, seat.goal.clone(), seat.agent.clone());
         let with = |more: Value| {
             Value::Object(arguments.clone().into_iter().chain(more.as_object().cloned().unwrap_or_default()).collect())
@@ -130,15 +130,11 @@ impl Tools {
                 render::lines(render::needs_you(&view).into_iter().chain([render::standing(&view)]))
             }
             "claim" => {
-                let claimed = client.call(&decode::<Claim>(with(json!({"goal": goal, "agent": agent})))?).await?;
-                let mut envelope = claimed.turn_envelope;
-                if envelope.is_none() {
-                    envelope = client.call(&GetTurn { goal: goal.clone(), agent: agent.clone() }).await?.turn_envelope;
+                let claim = decode(with(json!({"goal": goal, "agent": agent})))?;
+                match held {
+                    Some(envelope) => prompt(&envelope),
+                    None => self.claim(claim).await?,
                 }
-                envelope.map_or_else(
-                    || format!("No turn: {}", render::verdict(&claimed.decision)),
-                    |envelope| prompt(&envelope),
-                )
             }
             "report" => {
                 let settled = client.call(&decode::<SubmitReceipt>(with(json!({})))?).await?;
@@ -172,6 +168,15 @@ impl Tools {
             return Ok(text);
         }
         Ok(text + &steering(&client.call(&TakeSteer { goal, agent }).await?.steer))
+    }
+
+    async fn claim(&self, claim: Claim) -> anyhow::Result<String> {
+        let claimed = self.cx.client.call(&claim).await?;
+        let mut envelope = claimed.turn_envelope;
+        if envelope.is_none() {
+            envelope = self.cx.client.call(&GetTurn { goal: claim.goal, agent: claim.agent }).await?.turn_envelope;
+        }
+        Ok(envelope.map_or_else(|| format!("No turn: {}", render::verdict(&claimed.decision)), |it| prompt(&it)))
     }
 
     async fn start_goal(
@@ -219,14 +224,21 @@ impl Tools {
         Ok(self.keep(Seat { goal, agent: agent.agent.clone(), conversation: None }))
     }
 
-    async fn bind(&self, seat: &mut Seat, conversation: Option<String>) -> anyhow::Result<()> {
+    /// If the conversation was bound already, this returns the envelope of the turn that it holds.
+    async fn bind(&self, seat: &mut Seat, conversation: Option<String>) -> anyhow::Result<Option<Envelope>> {
+        let (client, mut held) = (&self.cx.client, None);
         if let Some(conversation) = conversation {
+            // A write costs a commit even if it changes nothing, for its idempotency key. A read does not.
+            let bound = client.call(&GetConversation { conversation: conversation.clone() }).await?.binding;
             let bind = BindConversation { goal: seat.goal.clone(), agent: seat.agent.clone(), conversation };
-            self.cx.client.call(&bind).await?;
+            match bound.filter(|bound| bound.goal == bind.goal && bound.agent == bind.agent) {
+                Some(bound) => held = bound.turn_envelope,
+                None => drop(client.call(&bind).await?),
+            }
             seat.conversation = Some(bind.conversation);
         }
         self.keep(seat.clone());
-        Ok(())
+        Ok(held)
     }
 
     fn keep(&self, seat: Seat) -> Seat {
