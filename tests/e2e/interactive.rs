@@ -67,6 +67,19 @@ fn a_goal_from_mcp_waits_for_the_owner_and_then_the_hook_carries_its_conversatio
 }
 
 #[test]
+fn a_claim_through_mcp_repeats_the_held_turn_and_takes_the_agent_back_from_another_conversation() {
+    let sandbox = running();
+    let (mut owner, mut mcp) = (sandbox.goal("g", json!({})), Mcp::start(&sandbox));
+    let first = mcp.tool("claim", json!({})).unwrap();
+    assert_eq!(turn_in(&mcp.tool("claim", json!({})).unwrap()), turn_in(&first));
+    assert_has(&mcp.tool("claim", json!({"tood": "t1"})).unwrap_err(), &["unknown field"]);
+
+    owner.ok("bindConversation", json!({"goal": "g", "agent": "a1", "conversation": "another"}));
+    assert_eq!(turn_in(&mcp.tool("claim", json!({})).unwrap()), turn_in(&first));
+    assert_eq!(owner.ok("getConversation", json!({"conversation": "mine"}))["binding"]["agent"], "a1");
+}
+
+#[test]
 fn the_hook_lets_the_host_stop_when_there_is_no_daemon_or_its_input_is_bad() {
     let mut sandbox = running();
     sandbox.goal("g", json!({})).ok("bindConversation", json!({"goal": "g", "agent": "a1", "conversation": "mine"}));
