@@ -12,7 +12,7 @@ use loopx_proto::{
 
 use super::{
     Agent, Card, Cover, Digest, Landing, Note, Profile, Provider, Sandbox, Shelf, Spec, Studied, Trust, Turn,
-    index::Index, ledger::Ledger, scopes_overlap,
+    index::Index, ledger::Ledger,
 };
 use crate::Result;
 
@@ -423,11 +423,10 @@ impl Goal {
 
     /// A leased todo whose write scopes overlap this one's.
     pub(crate) fn scope_rival(&self, id: CardId) -> Option<CardId> {
-        let scopes =
-            |id: CardId| self.cards.get(&id).and_then(Card::terms).map_or(&[][..], |terms| &terms.write_scopes);
-        let own = Some(scopes(id)).filter(|own| !own.is_empty())?;
-        let mut leased = self.turns.values().filter_map(Turn::delivers).filter(|&other| other != id);
-        leased.find(|&other| scopes(other).iter().any(|theirs| own.iter().any(|ours| scopes_overlap(ours, theirs))))
+        let delivers = |other| self.turns.get(self.index.leased.get(&other)?)?.delivers();
+        let is_rival = |other| other != id && delivers(other).is_some();
+        let own = &self.cards.get(&id)?.terms()?.write_scopes;
+        own.iter().find_map(|glob| self.index.leased_scopes.overlapping(glob, is_rival))
     }
 
     pub(crate) fn pool_has_room(&self, pool: Option<&Key>) -> bool {

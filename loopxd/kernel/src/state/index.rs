@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use loopx_proto::{AgentId, CardId, GatePurpose, Key, Standing, Time};
 
-use super::{Card, Cover, Spec, queue::Lanes};
+use super::{Card, Cover, Spec, queue::Lanes, scopes::Scopes};
 
 /// Who may take a ready card, apart from capabilities.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +97,8 @@ pub(crate) struct Index {
     /// When each probe that may run is due.
     pub(crate) probes: BTreeSet<(Time, CardId)>,
     pub(crate) leased: BTreeMap<CardId, AgentId>,
+    /// The write scopes of those cards.
+    pub(crate) leased_scopes: Scopes,
     /// The cards whose turns hold a slot in each pool.
     pub(crate) pools: Groups<Key>,
 }
@@ -114,6 +116,9 @@ impl Index {
             Spec::Todo(terms) => {
                 shelve(&[Shelf::Todos]);
                 timers[0] = terms.resume_at;
+                if card.standing == Some(Standing::Leased) {
+                    self.leased_scopes.mark(&terms.write_scopes, id, present);
+                }
                 for key in &terms.decisions {
                     self.needing.mark(key, id, present);
                 }

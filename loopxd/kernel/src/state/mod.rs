@@ -8,6 +8,7 @@ mod goal;
 mod index;
 mod ledger;
 mod queue;
+mod scopes;
 mod shared;
 mod study;
 
@@ -20,7 +21,7 @@ pub(crate) use goal::{Charter, Life};
 pub use goal::{Goal, Legacy, Manifest, Project};
 pub(crate) use index::{Audience, Shelf};
 pub(crate) use ledger::{Limits, Spend};
-pub(crate) use queue::scopes_overlap;
+pub(crate) use scopes::scopes_overlap;
 pub use shared::Shared;
 pub(crate) use study::Studied;
 

@@ -76,15 +76,3 @@ impl Lanes {
         below.chain(here).min()
     }
 }
-
-/// Whether two globs could match the same path. It errs towards yes: only the directories before a wildcard count.
-pub(crate) fn scopes_overlap(one: &str, other: &str) -> bool {
-    fn literal(glob: &str) -> impl Iterator<Item = &str> {
-        glob.split('/')
-            .filter(|part| !matches!(*part, "" | "."))
-            .take_while(|part| !part.contains(['*', '?', '[', '{', '\\']))
-    }
-    !one.starts_with('!')
-        && !other.starts_with('!')
-        && literal(one).zip(literal(other)).all(|(one, other)| one == other)
-}
