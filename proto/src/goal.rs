@@ -176,6 +176,19 @@ pub struct ListGoals {
 #[apply(params!)]
 pub struct GetGoal {
     pub goal: GoalId,
+    /// List at most this many agents, and questions. Agents that need the owner are kept first. Default: every agent.
+    pub limit: Option<u32>,
+}
+
+impl GetGoal {
+    pub fn new(goal: GoalId) -> Self {
+        Self { goal, limit: None }
+    }
+
+    /// Without its agents and questions, which can be most of it.
+    pub fn bare(goal: GoalId) -> Self {
+        Self { goal, limit: Some(0) }
+    }
 }
 
 #[apply(params!)]

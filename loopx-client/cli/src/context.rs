@@ -200,7 +200,7 @@ impl Context {
         }
         let (goal, agents) = match self.named_goal()? {
             Some(goal) => {
-                let view = self.client.call(&GetGoal { goal }).await?;
+                let view = self.client.call(&GetGoal::new(goal)).await?;
                 (view.goal, view.agents.into_iter().map(|agent| agent.agent).collect())
             }
             None => self.only_goal_here().await.map(|goal| (goal.goal, goal.agents))?,

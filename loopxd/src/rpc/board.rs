@@ -91,7 +91,7 @@ async fn get_report(GetReport { goal: named, since, limit }: GetReport, call: Ca
             None => state.kernel.goals().collect(),
         };
         let reports = goals.into_iter().map(|goal| state.view_of(goal)).map(|view| GoalReport {
-            goal: view.overview(state.cursor),
+            goal: view.overview(state.cursor, None),
             done: Column::default(),
             spent: view.usage(Some(since), 1).total,
             waiting: view.board(WAITING_REPORTED).waiting,

@@ -28,7 +28,7 @@ pub(super) fn register(methods: &mut Registry) {
 
     methods.on(list_goals);
     methods.on(|params: GetGoal, call| {
-        call.service.engine.look(move |state| Ok(state.view(&params.goal)?.overview(state.cursor)))
+        call.service.engine.look(move |state| Ok(state.view(&params.goal)?.overview(state.cursor, params.limit)))
     });
     methods.on(list_history);
     methods.on(|params: TryCheck, call| async move {

@@ -81,12 +81,12 @@ impl AgentCommand {
                 };
                 cx.call_quietly(&add).await?;
                 let registered =
-                    cx.client.call(&GetGoal { goal }).await?.agents.into_iter().find(|agent| agent.agent == name);
+                    cx.client.call(&GetGoal::new(goal)).await?.agents.into_iter().find(|agent| agent.agent == name);
                 cx.say(&format!("Registered {}.", registered.as_ref().map(render::profile).unwrap_or_default()));
                 Ok(Exit::Ok)
             }
             Self::List => {
-                cx.show(&GetGoal { goal }, |goal| render::lines(goal.agents.iter().map(render::agent_line))).await
+                cx.show(&GetGoal::new(goal), |goal| render::lines(goal.agents.iter().map(render::agent_line))).await
             }
             Self::Pause { name } => {
                 cx.show(&PauseGoal { goal, agent: Some(name.clone()) }, |_| format!("Paused {name}.")).await

@@ -123,7 +123,7 @@ impl EffectCommand {
                 cx.show(&RevokeEffect { goal, kind: kind.clone() }, |_| format!("{kind} needs a gate again.")).await
             }
             Self::List => {
-                cx.show(&GetGoal { goal }, |goal| match goal.standing_approvals.is_empty() {
+                cx.show(&GetGoal::new(goal), |goal| match goal.standing_approvals.is_empty() {
                     true => "There is no standing approval.".to_owned(),
                     false => render::lines(goal.standing_approvals.iter().map(render::standing_approval)),
                 })
@@ -171,7 +171,7 @@ impl ProviderCommand {
                 cx.show(&RemoveProvider { goal, provider: name.clone() }, |_| format!("Removed {name}.")).await
             }
             Self::List => {
-                cx.show(&GetGoal { goal }, |goal| match goal.providers.is_empty() {
+                cx.show(&GetGoal::new(goal), |goal| match goal.providers.is_empty() {
                     true => "There is no provider. Add one with `loopx provider add`.".to_owned(),
                     false => render::lines(goal.providers.iter().map(render::provider)),
                 })

@@ -78,7 +78,7 @@ impl GoalCommand {
                 })
                 .await
             }
-            Self::Show => cx.show(&GetGoal { goal: cx.goal().await? }, render::goal).await,
+            Self::Show => cx.show(&GetGoal::new(cx.goal().await?), render::goal).await,
             Self::Update(args) => args.run(cx).await,
             Self::Pause => {
                 let (goal, agent) = (cx.goal().await?, cx.globals.agent.clone());
@@ -107,7 +107,7 @@ impl GoalCommand {
                     String::new()
                 })
                 .await?;
-                cx.say(&render::goal(&cx.client.call(&GetGoal { goal }).await?));
+                cx.say(&render::goal(&cx.client.call(&GetGoal::new(goal)).await?));
                 Ok(Exit::Ok)
             }
             Self::Leave => {
@@ -147,7 +147,7 @@ impl UpdateArgs {
         }
         let goal = cx.goal().await?;
         cx.call_quietly(&UpdateGoal { goal: goal.clone(), objective: self.objective, project: None, settings }).await?;
-        cx.say(&render::goal(&cx.client.call(&GetGoal { goal }).await?));
+        cx.say(&render::goal(&cx.client.call(&GetGoal::new(goal)).await?));
         Ok(Exit::Ok)
     }
 }

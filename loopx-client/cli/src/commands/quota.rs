@@ -58,7 +58,7 @@ impl QuotaCommand {
                 cx.show(&GetDaemon {}, |view| daemon::shared(&mut Sheet::default(), view).text()).await
             }
             Self::Show { shared: false } => {
-                cx.show(&GetGoal { goal: cx.goal().await? }, |goal| {
+                cx.show(&GetGoal::new(cx.goal().await?), |goal| {
                     (Sheet::default().row("budget", render::budget(&goal.budget)))
                         .row("spent", render::spent(&goal.spent))
                         .row("in all", render::spent(&goal.spent_in_all))

@@ -106,7 +106,7 @@ impl Launch {
         cx.call_quietly(&CreateGoal { goal: goal.clone(), objective, project, settings }).await?;
         let before_work = async {
             first_work.await?;
-            let view = client.call(&GetGoal { goal: goal.clone() }).await?;
+            let view = client.call(&GetGoal::new(goal.clone())).await?;
             if !view.protected.is_empty() && view.protected_files == 0 && !self.no_try {
                 return Err(hinted(
                     "--protect matches no file",
@@ -116,7 +116,7 @@ impl Launch {
             for agent in hosted.iter().chain(unhosted.iter().filter(|agent| agent.capabilities.is_some())) {
                 client.call(agent).await?;
             }
-            Ok(GoalView { cursor: view.cursor, ..client.call(&GetGoal { goal: goal.clone() }).await? })
+            Ok(GoalView { cursor: view.cursor, ..client.call(&GetGoal::new(goal.clone())).await? })
         };
         let view = match before_work.await {
             Ok(view) => view,

@@ -22,7 +22,7 @@ pub(crate) async fn status(cx: &Context) -> anyhow::Result<Exit> {
     };
     if cx.is_json() {
         return match here.as_slice() {
-            [goal] => cx.show(&GetGoal { goal: goal.clone() }, |_| String::new()).await,
+            [goal] => cx.show(&GetGoal::new(goal.clone()), |_| String::new()).await,
             _ => cx.show(&ListGoals::default(), |_| String::new()).await,
         };
     }
@@ -42,7 +42,7 @@ pub(crate) async fn status(cx: &Context) -> anyhow::Result<Exit> {
     let is_stranded = |goal: &GoalSummary| is_shared && goal.status == GoalStatus::Open && goal.runs_on.is_none();
     let (mut needs, mut sections) = (Vec::new(), Vec::new());
     for goal in in_full {
-        let view = cx.client.call(&GetGoal { goal: goal.clone() }).await?;
+        let view = cx.client.call(&render::glance(goal.clone())).await?;
         needs.extend(render::needs_you(&view));
         sections.push(render::standing(&view));
     }
@@ -52,7 +52,7 @@ pub(crate) async fn status(cx: &Context) -> anyhow::Result<Exit> {
         .enumerate()
     {
         if index < ASKED_IN_FULL {
-            needs.extend(render::needs_you(&cx.client.call(&GetGoal { goal: goal.goal.clone() }).await?));
+            needs.extend(render::needs_you(&cx.client.call(&render::glance(goal.goal.clone())).await?));
         } else {
             needs.push(format!("loopx status -g {}", goal.goal));
         }

@@ -13,7 +13,7 @@ use crate::{
 /// The agent that was named, or else the only one that is in a turn, or else the only one.
 async fn target(cx: &Context) -> anyhow::Result<(GoalId, AgentId)> {
     if cx.named_agent()?.is_none() {
-        let view = cx.client.call(&GetGoal { goal: cx.goal().await? }).await?;
+        let view = cx.client.call(&GetGoal::new(cx.goal().await?)).await?;
         let mut busy = view.agents.into_iter().filter(|agent| agent.turn.is_some());
         if let (Some(only), None) = (busy.next(), busy.next()) {
             return Ok((view.goal, only.agent));

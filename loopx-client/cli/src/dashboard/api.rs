@@ -88,7 +88,7 @@ async fn call(
     if allowed::is_on_facts(&method) {
         let goal = params.remove("goal").and_then(|goal| goal.as_str()?.parse().ok());
         let goal = goal.ok_or(Problem::new(StatusCode::FORBIDDEN, format!("{method} needs the name of a `goal`")))?;
-        let view = api.client.call(&GetGoal { goal }).await.map_err(|error| Problem::from(&error))?;
+        let view = api.client.call(&GetGoal::bare(goal)).await.map_err(|error| Problem::from(&error))?;
         params.insert("project".to_owned(), view.project.into());
     }
     let result = api.client.call_json(&method, params.into()).await.map_err(|error| Problem::from(&error))?;

@@ -103,7 +103,7 @@ async fn play(root: &Path) -> anyhow::Result<()> {
     stage.turn_ends(Ending::Accepted).await?;
 
     tell("Nothing else can run. This is what `loopx status` shows the owner:");
-    let view = stage.client.call(&GetGoal { goal: stage.goal.clone() }).await?;
+    let view = stage.client.call(&GetGoal::new(stage.goal.clone())).await?;
     terminal::print(&render::lines(render::needs_you(&view).into_iter().chain([render::standing(&view)])));
     tell("The owner adds a monitor on CI and a todo that waits for it, and approves the gate.");
     let monitor = stage.watch_ci(root).await?;
@@ -119,7 +119,7 @@ async fn play(root: &Path) -> anyhow::Result<()> {
     fs::write(root.join("ci"), "green")?;
     stage.until(|what| (*what == What::GoalClosed).then_some(())).await?;
 
-    let view = stage.client.call(&GetGoal { goal: stage.goal.clone() }).await?;
+    let view = stage.client.call(&GetGoal::new(stage.goal.clone())).await?;
     tell(&format!("Closed and verified, after {}. What was published:", render::spent(&view.spent_in_all)));
     terminal::print(&git(&root.join("remote"), Some(&stage.env), &["log", "--oneline", "--decorate", "v1.0"])?);
     Ok(stage.daemon.kill().await?)
@@ -222,7 +222,7 @@ impl Stage {
                     _ => tokio::time::sleep(Duration::from_millis(20)).await,
                 }
             };
-            let turns = self.client.call(&GetGoal { goal: self.goal.clone() }).await?.spent_in_all.turns;
+            let turns = self.client.call(&GetGoal::bare(self.goal.clone())).await?.spent_in_all.turns;
             terminal::print(&format!("          probes that saw no change: {looks:>2}    turns so far: {turns}"));
             ensure!(*first.get_or_insert(turns) == turns, "a turn was spent on waiting");
         }

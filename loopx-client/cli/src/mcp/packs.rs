@@ -51,7 +51,7 @@ impl Lookout {
         }
         let mut packs = BTreeSet::new();
         for goal in goals {
-            packs.extend(self.client.call(&GetGoal { goal }).await.into_iter().flat_map(|goal| goal.packs));
+            packs.extend(self.client.call(&GetGoal::bare(goal)).await.into_iter().flat_map(|goal| goal.packs));
         }
         packs
     }

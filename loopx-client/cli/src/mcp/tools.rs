@@ -110,7 +110,7 @@ impl Tools {
                 None => (self.cx.named_goal()?, self.cx.named_agent()?),
             };
             let project = match goal {
-                Some(goal) => self.cx.client.call(&GetGoal { goal }).await?.project,
+                Some(goal) => self.cx.client.call(&GetGoal::bare(goal)).await?.project,
                 None => absolute(Path::new("."))?,
             };
             return facts::call(&self.cx.client, tool, arguments, project, agent).await;
@@ -126,7 +126,8 @@ impl Tools {
         };
         let text = match tool {
             "status" => {
-                let view = client.call(&decode::<GetGoal>(with(json!({"goal": goal})))?).await?;
+                let asked: GetGoal = decode(with(json!({"goal": goal})))?;
+                let view = client.call(&render::glance(asked.goal)).await?;
                 render::lines(render::needs_you(&view).into_iter().chain([render::standing(&view)]))
             }
             "claim" => {
@@ -192,7 +193,7 @@ impl Tools {
         arguments.extend([("project".to_owned(), json!(project)), ("agents".to_owned(), json!([agent]))]);
         let goal = self.cx.client.call(&decode::<CreateGoal>(Value::Object(arguments))?).await?.goal;
         self.bind(&mut Seat { goal: goal.clone(), agent, conversation: None }, conversation).await?;
-        let gate = self.cx.client.call(&GetGoal { goal: goal.clone() }).await?.needs_owner.remove(0);
+        let gate = self.cx.client.call(&GetGoal::new(goal.clone())).await?.needs_owner.remove(0);
         Ok(format!(
             "Created the goal {goal}. Only the user can start it. Show them this:\n\n{}\n\nThey approve it by running, in a \
              terminal of their own: loopx gate approve {} -g {goal}\nThen call wait.",
@@ -209,8 +210,7 @@ impl Tools {
             Some(goal) => goal,
             None => self.cx.goal().await?,
         };
-        let (agents, own) =
-            (self.cx.client.call(&GetGoal { goal: goal.clone() }).await?.agents, self.cx.named_agent()?);
+        let (agents, own) = (self.cx.client.call(&GetGoal::new(goal.clone())).await?.agents, self.cx.named_agent()?);
         // A goal that was started from a shell has one agent for whoever comes to work on it.
         let mut unhosted = agents.iter().filter(|agent| agent.host.is_none());
         let only = unhosted.next().filter(|_| unhosted.next().is_none());

@@ -1,12 +1,19 @@
 //! Goals, their agents and their ledgers.
 
 use loopx_proto::{
-    AgentView, Budget, GoalId, GoalStatus, GoalSummary, GoalView, Host, JoinedMachine, Liveness, Policy, Proposal,
-    Reason, Spent,
+    AgentView, Budget, GetGoal, GoalId, GoalStatus, GoalSummary, GoalView, Host, JoinedMachine, Liveness, Policy,
+    Proposal, Reason, Spent,
 };
 
 use super::{Sheet, command, count, failure, joined, lines, number, question, time, turn};
 use crate::terminal::{clipped, indented};
+
+const AGENTS_SHOWN: u32 = 20;
+
+/// Asks for as much of a goal as [`needs_you`] and [`standing`] show.
+pub(crate) fn glance(goal: GoalId) -> GetGoal {
+    GetGoal { goal, limit: Some(AGENTS_SHOWN) }
+}
 
 pub(crate) fn budget(budget: &Budget) -> String {
     let limits = [(budget.turns, "turn"), (budget.slots, "slot"), (budget.tokens, "token")];
@@ -130,8 +137,11 @@ pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
 /// Where a goal stands, in a few lines.
 pub(crate) fn standing(goal: &GoalView) -> String {
     let last_failure = |agent: &AgentView| Some(indented(&turn::brief_failure(agent.last_failure.as_ref()?, 0), 0));
-    let agents =
-        goal.agents.iter().take(20).map(|agent| lines([agent_line(agent)].into_iter().chain(last_failure(agent))));
+    let agents = goal
+        .agents
+        .iter()
+        .take(AGENTS_SHOWN as usize)
+        .map(|agent| lines([agent_line(agent)].into_iter().chain(last_failure(agent))));
     Sheet::default()
         .row("goal", format!("{} ({}): {}", goal.goal, goal.status, clipped(&goal.objective, 200)))
         .row("cards", format!("{} open, {} done", number(goal.cards.open), number(goal.cards.done)))

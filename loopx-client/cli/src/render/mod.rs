@@ -16,7 +16,7 @@ pub(crate) use card::{card, card_line, question};
 pub(crate) use change::{change, is_routine};
 pub(crate) use effect::{provider, standing_approval};
 pub(crate) use fact::{fact, fact_history, fact_page, fact_types, fact_value, fact_written, provenance};
-pub(crate) use goal::{agent_line, budget, goal, goal_line, needs_you, profile, proposal, spent, standing};
+pub(crate) use goal::{agent_line, budget, glance, goal, goal_line, needs_you, profile, proposal, spent, standing};
 pub(crate) use loopx_proto::joined;
 use loopx_proto::{Failure, Time};
 pub(crate) use turn::{decision, envelope, report, settled, verdict};

@@ -81,7 +81,7 @@ impl Asker<'_> {
         }
     }
 
-    fn liveness(&self, route: Route) -> AutomationLiveness {
+    pub(crate) fn liveness(&self, route: Route) -> AutomationLiveness {
         let beat = self.agent.beat.as_ref();
         let (state, owner) = match beat {
             _ if self.agent.profile.host.is_some() => (Liveness::Live, Some(TimerOwner::Daemon)),

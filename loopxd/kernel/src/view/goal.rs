@@ -1,8 +1,10 @@
 //! Goals and agents as the wire shows them.
 
+use std::cmp::Reverse;
+
 use loopx_proto::{
-    AgentView, CardCounts, GoalStatus, GoalSummary, GoalView, Key, Lane, Lanes, LiveTurn, Pool, ProviderView,
-    StandingApproval,
+    AgentId, AgentView, CardCounts, GoalStatus, GoalSummary, GoalView, Key, Lane, Lanes, LiveTurn, Liveness, Pool,
+    ProviderView, Reason, StandingApproval,
 };
 
 use crate::{
@@ -53,8 +55,9 @@ impl View<'_> {
         }
     }
 
-    pub fn overview(&self, cursor: u64) -> GoalView {
-        let goal = self.goal;
+    /// `limit` bounds its lists of agents and questions.
+    pub fn overview(&self, cursor: u64, limit: Option<u32>) -> GoalView {
+        let (goal, limit) = (self.goal, limit.map_or(usize::MAX, |limit| limit as usize));
         let charter = goal.charter.clone();
         let taken = |pool| goal.taken_in(pool) as u32;
         GoalView {
@@ -90,8 +93,8 @@ impl View<'_> {
             spent: self.spent(),
             spent_in_all: goal.ledger.total().into(),
             cards: goal.counts,
-            agents: self.agents(),
-            needs_owner: self.questions(None).take(QUESTIONS_SHOWN).collect(),
+            agents: self.agents(limit),
+            needs_owner: self.questions(None).take(QUESTIONS_SHOWN.min(limit)).collect(),
             questions: self.question_count(),
             direction: goal.direction.clone(),
             no_followup: goal.no_followup.clone(),
@@ -121,9 +124,27 @@ impl View<'_> {
         Lanes { items: items.collect(), proposals: goal.proposals.clone() }
     }
 
-    fn agents(&self) -> Vec<AgentView> {
+    /// If not all fit, the first that lacks a capability and those that have gone quiet are kept before the others.
+    fn agents_listed(&self, limit: usize) -> Vec<&AgentId> {
+        let mut ids: Vec<_> = self.goal.agents.keys().collect();
+        if (1..ids.len()).contains(&limit) {
+            let mut first = true;
+            ids.sort_by_cached_key(|id| {
+                let Ok(asker) = self.asker(id, &[]) else { return Reverse((false, false)) };
+                let matched = asker.decide();
+                let lacks = matched.reason == Reason::CapabilityMissing && std::mem::take(&mut first);
+                Reverse((lacks, asker.liveness(matched.route()).state == Liveness::Quiet))
+            });
+        }
+        ids.truncate(limit);
+        ids.sort();
+        ids
+    }
+
+    fn agents(&self, limit: usize) -> Vec<AgentView> {
         let goal = self.goal;
-        let views = goal.agents.iter().filter_map(|(id, agent)| {
+        let views = self.agents_listed(limit).into_iter().filter_map(|id| {
+            let agent = &goal.agents[id];
             Some(AgentView {
                 agent: id.clone(),
                 capabilities: agent.profile.capabilities.clone(),

@@ -135,7 +135,7 @@ async fn examine_daemon(cx: &Context, rebuild: bool, findings: &mut Findings) ->
     let goals = cx.client.call(&ListGoals::default()).await?.items;
     let unhealthy: Vec<_> = goals.iter().filter(|goal| goal.status == GoalStatus::Unhealthy).collect();
     for goal in &unhealthy {
-        let fault = cx.client.call(&GetGoal { goal: goal.goal.clone() }).await?.fault.unwrap_or_default();
+        let fault = cx.client.call(&GetGoal::bare(goal.goal.clone())).await?.fault.unwrap_or_default();
         findings.note("goal", Err(format!("{0}: {fault}; see `loopx explain -g {0}`", goal.goal)));
     }
     findings.note("goals", Ok(format!("{} of {} healthy", goals.len() - unhealthy.len(), goals.len())));

@@ -188,7 +188,7 @@ async fn speaker(cx: &Context) -> anyhow::Result<(Option<AgentId>, Option<TurnId
 impl FactArgs {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
         let project = match (self.project, cx.named_goal()?) {
-            (None, Some(goal)) => cx.client.call(&GetGoal { goal }).await?.project,
+            (None, Some(goal)) => cx.client.call(&GetGoal::bare(goal)).await?.project,
             (directory, _) => absolute(&directory.unwrap_or_else(|| ".".into()))?,
         };
         let schema = async |kind: &FactType| {
