@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use loopx_kernel::{ClosedCard, FactName, FactState, Stream, on_board, shorten};
 use loopx_proto::{
-    Board, BoardCard, Column, Evidence, EvidencePage, GetBoard, GetReport, GetUsage, GoalReport, GoalStatus,
-    ListEvidence, ListTurns, PastTurn, Refusal, Report, TurnPage, TurnReport, limits,
+    Board, BoardCard, Column, Evidence, EvidencePage, GetBoard, GetReport, GetUsage, GoalReport, GoalStatus, GoalView,
+    ListEvidence, ListTurns, PastTurn, Refusal, Report, Time, TurnPage, TurnReport, limits,
 };
 
 use super::{
@@ -14,8 +14,11 @@ use super::{
     page::{self, PAGE_BYTES},
 };
 use crate::store::Log;
+use crate::store::Store;
 
 const WAITING_REPORTED: usize = 5;
+/// The engine serves others between each so many goals of a report.
+const REPORTED_AT_ONCE: usize = 50;
 
 pub(super) fn register(methods: &mut Registry) {
     methods.on(get_board);
@@ -84,31 +87,52 @@ async fn list_evidence(params: ListEvidence, call: Call) -> Result<EvidencePage>
 }
 
 async fn get_report(GetReport { goal: named, since, limit }: GetReport, call: Call) -> Result<Report> {
-    let (limit, store, only) = (page::size(limit.or(Some(20)))?, &call.service.store, named.clone());
-    let read = call.service.engine.look(move |state| {
+    let (limit, engine, store) = (page::size(limit.or(Some(20)))?, &call.service.engine, &call.service.store);
+    let only = named.clone();
+    let listed = engine.look(move |state| {
         let goals = match &only {
             Some(goal) => vec![state.kernel.goal(goal)?],
             None => state.kernel.goals().collect(),
         };
-        let reports = goals.into_iter().map(|goal| state.view_of(goal)).map(|view| GoalReport {
-            goal: view.overview(state.cursor, None),
-            done: Column::default(),
-            spent: view.usage(Some(since), 1).total,
-            waiting: view.board(WAITING_REPORTED).waiting,
-        });
-        Ok((reports.collect::<Vec<_>>(), state.now.time))
+        Ok((goals.into_iter().map(|goal| goal.id().clone()).collect::<Vec<_>>(), state.now.time))
     });
-    let (reports, now) = read.await?;
+    let (ids, now) = listed.await?;
     let mut goals = Vec::new();
-    for mut report in reports {
-        let (goal, last) = (&report.goal.goal, report.goal.revision);
-        let first = store.revision_by(goal, report.spent.from).await?;
-        let ended = matches!(report.goal.status, GoalStatus::Closed | GoalStatus::Cancelled);
-        if named.is_some() || first < last || !ended {
-            report.done.items = shown(store.done_between(goal, first, last, limit).await?);
-            report.done.total = store.count_done_between(goal, first, last).await?;
-            goals.push(report);
+    for ids in ids.chunks(REPORTED_AT_ONCE).map(<[_]>::to_vec) {
+        let read = engine.look(move |state| {
+            let reports = ids.iter().filter_map(|goal| state.view(goal).ok()).map(|view| GoalReport {
+                goal: view.overview(state.cursor, None),
+                done: Column::default(),
+                spent: view.usage(Some(since), 1).total,
+                waiting: view.board(WAITING_REPORTED).waiting,
+            });
+            Ok(reports.collect::<Vec<_>>())
+        });
+        for report in read.await? {
+            let (goal, from) = (&report.goal, report.spent.from);
+            let ended = matches!(goal.status, GoalStatus::Closed | GoalStatus::Cancelled);
+            if named.is_some() || !ended || store.revision_by(&goal.goal, from).await? < goal.revision {
+                goals.push(GoalReport { done: done_after(store, goal, from, limit).await?, ..report });
+            }
         }
     }
     Ok(Report { since, now, goals })
+}
+
+/// Finding a time in the log takes many queries, so that is done only to count cards that are not listed.
+async fn done_after(store: &Store, view: &GoalView, time: Time, limit: usize) -> Result<Column> {
+    let (goal, last) = (&view.goal, view.revision);
+    if view.cards.done == 0 {
+        return Ok(Column::default());
+    }
+    let mut items = shown(store.done_between(goal, 0, last, limit).await?);
+    items.retain(|item| item.card.closing.closed_at > Some(time));
+    let total = if items.len() < limit {
+        items.len() as u64
+    } else if view.created_at > time {
+        view.cards.done
+    } else {
+        store.count_done_between(goal, store.revision_by(goal, time).await?, last).await?
+    };
+    Ok(Column { items, total })
 }
