@@ -5,13 +5,17 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
+use futures_util::{FutureExt, future::BoxFuture};
 use jsonrpsee::{
     Extensions, RpcModule,
     types::{ErrorObject, ErrorObjectOwned, Params},
 };
 use loopx_kernel::{Command, redact, refuse_secrets};
 use loopx_proto::{Access, Actor, ErrorData, Method, Refusal, decode, limits};
-use serde_json::{Map, Value};
+use serde_json::{
+    Map, Value,
+    value::{RawValue, to_raw_value},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{Result, Service};
@@ -74,6 +78,9 @@ impl Call {
     }
 }
 
+/// Parses a method's params and starts its handler.
+type Start = dyn Fn(&Params<'_>, Call) -> Result<BoxFuture<'static, Result<Box<RawValue>>>> + Send + Sync;
+
 pub(super) struct Registry {
     pub(super) module: RpcModule<Service>,
 }
@@ -88,11 +95,24 @@ impl Registry {
         M: Method,
         F: Future<Output = Result<M::Result>> + Send + 'static,
     {
-        let registered = self.module.register_async_method(M::NAME, move |params, service, context| async move {
-            let (params, retry) = parse::<M>(&params).map_err(error_object)?;
-            let session = Session::of(&context);
-            let by = if session.owner.load(Relaxed) { Actor::Owner } else { Actor::Agent };
-            handle(params, Call { service, session, by, retry }).await.map_err(error_object)
+        let start = move |params: &Params<'_>, call: Call| {
+            let (params, retry) = parse::<M>(params)?;
+            let result = handle(params, Call { retry, ..call });
+            Ok(result.map(|result| Ok(to_raw_value(&result?).expect("a result is JSON"))).boxed())
+        };
+        self.on_any(M::NAME, Arc::new(start));
+    }
+
+    /// It is not generic, so that jsonrpsee's part is compiled once and not for each method.
+    fn on_any(&mut self, name: &'static str, start: Arc<Start>) {
+        let registered = self.module.register_async_method(name, move |params, service, context| {
+            let start = start.clone();
+            async move {
+                let session = Session::of(&context);
+                let by = if session.owner.load(Relaxed) { Actor::Owner } else { Actor::Agent };
+                let started = start(&params, Call { service, session, by, retry: None });
+                started.map_err(error_object)?.await.map_err(error_object)
+            }
         });
         registered.expect("each method is registered once");
     }
@@ -112,15 +132,24 @@ impl Registry {
 }
 
 pub(super) fn parse<M: Method>(params: &Params<'_>) -> Result<(M, Option<Retry>)> {
+    let mut input = serde_json::Deserializer::from_str(named(params)?);
+    if M::ACCESS != Access::Write {
+        return Ok((decode(&mut input)?, None));
+    }
+    let (fields, retry) = screen_write(M::NAME, decode(&mut input)?)?;
+    Ok((decode(fields)?, retry))
+}
+
+fn named<'a>(params: &'a Params<'_>) -> Result<&'a str> {
     let json = params.as_str().filter(|json| *json != "[]").unwrap_or("{}");
     if !json.starts_with('{') {
         return Err(Refusal::invalid("params must be an object: they are named, not positional"));
     }
-    let mut input = serde_json::Deserializer::from_str(json);
-    if M::ACCESS != Access::Write {
-        return Ok((decode(&mut input)?, None));
-    }
-    let mut fields: Map<String, Value> = decode(&mut input)?;
+    Ok(json)
+}
+
+/// Refuses secrets, and takes the idempotency key out.
+fn screen_write(method: &str, mut fields: Map<String, Value>) -> Result<(Value, Option<Retry>)> {
     // A goal's environment is the one place for a credential, and never reaches the log.
     let env = fields.remove_entry("env");
     let mut params = Value::Object(fields);
@@ -130,7 +159,7 @@ pub(super) fn parse<M: Method>(params: &Params<'_>) -> Result<(M, Option<Retry>)
     let retry = match fields.remove("idempotency_key") {
         None | Some(Value::Null) => None,
         Some(Value::String(key)) if (1..=limits::IDEMPOTENCY_KEY).contains(&key.len()) => {
-            Some(Retry { key, digest: digest(M::NAME, &fields) })
+            Some(Retry { key, digest: digest(method, &fields) })
         }
         Some(_) => {
             return Err(Refusal::invalid(format!(
@@ -139,7 +168,7 @@ pub(super) fn parse<M: Method>(params: &Params<'_>) -> Result<(M, Option<Retry>)
             )));
         }
     };
-    Ok((decode(Value::Object(fields))?, retry))
+    Ok((Value::Object(fields), retry))
 }
 
 /// The map is sorted, so the order of fields makes no difference. Nor do the two that say nothing of the write itself.
