@@ -1466,6 +1466,8 @@ export type GetFact = {
 
 export type GetGoal = {
   goal: GoalId;
+  /** List at most this many agents, and questions. Agents that need the owner are kept first. Default: every agent. */
+  limit?: number | null;
 };
 
 export type GetGraph = {
