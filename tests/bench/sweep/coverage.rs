@@ -11,6 +11,8 @@ use super::script::{Call, Runner, Way};
 const LEFT_OUT: &[(Way, &[&str], &str)] = &[
     (Way::Socket, &["previewIssueFix", "startIssueFix"], "they wait for GitHub"),
     (Way::Socket, &["rollBack"], "it needs a study that has run jobs and promoted one"),
+    (Way::Socket, &["leaveGoal"], "it needs a shared store"),
+    (Way::Command, &["goal leave"], "it needs a shared store"),
     (Way::Command, &["issue-fix start"], "it waits for GitHub"),
     (Way::Command, &["experiment rollback"], "it needs a study that has run jobs and promoted one"),
     (Way::Command, &["demo", "experiment start", "auto-research start"], "they start agents and jobs"),
