@@ -70,7 +70,9 @@ fn a_goal_from_mcp_waits_for_the_owner_and_then_the_hook_carries_its_conversatio
 fn a_claim_through_mcp_repeats_the_held_turn_and_takes_the_agent_back_from_another_conversation() {
     let sandbox = running();
     let (mut owner, mut mcp) = (sandbox.goal("g", json!({})), Mcp::start(&sandbox));
+    owner.ok("steer", json!({"goal": "g", "agent": "a1", "text": "Keep it small"}));
     let first = mcp.tool("claim", json!({})).unwrap();
+    assert_has(&first, &["Keep it small"]);
     assert_eq!(turn_in(&mcp.tool("claim", json!({})).unwrap()), turn_in(&first));
     assert_has(&mcp.tool("claim", json!({"tood": "t1"})).unwrap_err(), &["unknown field"]);
 

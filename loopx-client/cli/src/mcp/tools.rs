@@ -131,10 +131,17 @@ impl Tools {
                 render::lines(render::needs_you(&view).into_iter().chain([render::standing(&view)]))
             }
             "claim" => {
-                let claim = decode(with(json!({"goal": goal, "agent": agent})))?;
-                match held {
-                    Some(envelope) => prompt(&envelope),
-                    None => self.claim(claim).await?,
+                let claim: Claim = decode(with(json!({"goal": goal, "agent": agent})))?;
+                if let Some(envelope) = held {
+                    prompt(&envelope)
+                } else {
+                    let claimed = client.call(&claim).await?;
+                    if let Some(envelope) = claimed.turn_envelope {
+                        // A new turn's envelope holds the steers that were waiting.
+                        return Ok(prompt(&envelope));
+                    }
+                    let held = client.call(&GetTurn { goal: claim.goal, agent: claim.agent }).await?.turn_envelope;
+                    held.map_or_else(|| format!("No turn: {}", render::verdict(&claimed.decision)), |it| prompt(&it))
                 }
             }
             "report" => {
@@ -169,15 +176,6 @@ impl Tools {
             return Ok(text);
         }
         Ok(text + &steering(&client.call(&TakeSteer { goal, agent }).await?.steer))
-    }
-
-    async fn claim(&self, claim: Claim) -> anyhow::Result<String> {
-        let claimed = self.cx.client.call(&claim).await?;
-        let mut envelope = claimed.turn_envelope;
-        if envelope.is_none() {
-            envelope = self.cx.client.call(&GetTurn { goal: claim.goal, agent: claim.agent }).await?.turn_envelope;
-        }
-        Ok(envelope.map_or_else(|| format!("No turn: {}", render::verdict(&claimed.decision)), |it| prompt(&it)))
     }
 
     async fn start_goal(
