@@ -231,7 +231,7 @@ impl Tools {
             let bind = BindConversation { goal: seat.goal.clone(), agent: seat.agent.clone(), conversation };
             match bound.filter(|bound| bound.goal == bind.goal && bound.agent == bind.agent) {
                 Some(bound) => held = bound.turn_envelope,
-                None => drop(client.call(&bind).await?),
+                None => _ = client.call(&bind).await?,
             }
             seat.conversation = Some(bind.conversation);
         }
