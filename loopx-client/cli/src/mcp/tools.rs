@@ -3,8 +3,9 @@
 use std::{path::Path, sync::Mutex};
 
 use loopx_proto::{
-    AddGate, AddTodos, AgentId, BindConversation, Claim, CreateGoal, Dur, EffectReport, GetGoal, GetTurn, GoalId,
-    Method, RECEIPT_FIELDS, ReceiptStatus, SubmitReceipt, TakeSteer, TurnId, Wait, brief_schema, decode,
+    AddGate, AddTodos, AgentId, BindConversation, Claim, CreateGoal, Dur, EffectReport, Envelope, GetConversation,
+    GetGoal, GetTurn, GoalId, Method, RECEIPT_FIELDS, ReceiptStatus, SubmitReceipt, TakeSteer, TurnId, Wait,
+    brief_schema, decode,
 };
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
@@ -109,7 +110,7 @@ impl Tools {
                 None => (self.cx.named_goal()?, self.cx.named_agent()?),
             };
             let project = match goal {
-                Some(goal) => self.cx.client.call(&GetGoal { goal }).await?.project,
+                Some(goal) => self.cx.client.call(&GetGoal::bare(goal)).await?.project,
                 None => absolute(Path::new("."))?,
             };
             return facts::call(&self.cx.client, tool, arguments, project, agent).await;
@@ -117,28 +118,31 @@ impl Tools {
         let of_turn = arguments.get("turn").and_then(|turn| decode::<TurnId>(turn).ok()).map(|turn| turn.goal);
         let mut seat = self.seat(arguments.remove("goal").map(decode).transpose()?.or(of_turn)).await?;
         // Looking at a goal, or adding to it, does not make a conversation its worker.
-        if matches!(tool, "claim" | "wait") {
-            self.bind(&mut seat, conversation.clone()).await?;
-        }
+        let works = matches!(tool, "claim" | "wait");
+        let held = if works { self.bind(&mut seat, conversation.clone()).await? } else { None };
         let (client, goal, agent) = (&self.cx.client, seat.goal.clone(), seat.agent.clone());
         let with = |more: Value| {
             Value::Object(arguments.clone().into_iter().chain(more.as_object().cloned().unwrap_or_default()).collect())
         };
         let text = match tool {
             "status" => {
-                let view = client.call(&decode::<GetGoal>(with(json!({"goal": goal})))?).await?;
+                let asked: GetGoal = decode(with(json!({"goal": goal})))?;
+                let view = client.call(&render::glance(asked.goal)).await?;
                 render::lines(render::needs_you(&view).into_iter().chain([render::standing(&view)]))
             }
             "claim" => {
-                let claimed = client.call(&decode::<Claim>(with(json!({"goal": goal, "agent": agent})))?).await?;
-                let mut envelope = claimed.turn_envelope;
-                if envelope.is_none() {
-                    envelope = client.call(&GetTurn { goal: goal.clone(), agent: agent.clone() }).await?.turn_envelope;
+                let claim: Claim = decode(with(json!({"goal": goal, "agent": agent})))?;
+                if let Some(envelope) = held {
+                    prompt(&envelope)
+                } else {
+                    let claimed = client.call(&claim).await?;
+                    if let Some(envelope) = claimed.turn_envelope {
+                        // A new turn's envelope holds the steers that were waiting.
+                        return Ok(prompt(&envelope));
+                    }
+                    let held = client.call(&GetTurn { goal: claim.goal, agent: claim.agent }).await?.turn_envelope;
+                    held.map_or_else(|| format!("No turn: {}", render::verdict(&claimed.decision)), |it| prompt(&it))
                 }
-                envelope.map_or_else(
-                    || format!("No turn: {}", render::verdict(&claimed.decision)),
-                    |envelope| prompt(&envelope),
-                )
             }
             "report" => {
                 let settled = client.call(&decode::<SubmitReceipt>(with(json!({})))?).await?;
@@ -187,7 +191,7 @@ impl Tools {
         arguments.extend([("project".to_owned(), json!(project)), ("agents".to_owned(), json!([agent]))]);
         let goal = self.cx.client.call(&decode::<CreateGoal>(Value::Object(arguments))?).await?.goal;
         self.bind(&mut Seat { goal: goal.clone(), agent, conversation: None }, conversation).await?;
-        let gate = self.cx.client.call(&GetGoal { goal: goal.clone() }).await?.needs_owner.remove(0);
+        let gate = self.cx.client.call(&GetGoal::new(goal.clone())).await?.needs_owner.remove(0);
         Ok(format!(
             "Created the goal {goal}. Only the user can start it. Show them this:\n\n{}\n\nThey approve it by running, in a \
              terminal of their own: loopx gate approve {} -g {goal}\nThen call wait.",
@@ -204,8 +208,7 @@ impl Tools {
             Some(goal) => goal,
             None => self.cx.goal().await?,
         };
-        let (agents, own) =
-            (self.cx.client.call(&GetGoal { goal: goal.clone() }).await?.agents, self.cx.named_agent()?);
+        let (agents, own) = (self.cx.client.call(&GetGoal::new(goal.clone())).await?.agents, self.cx.named_agent()?);
         // A goal that was started from a shell has one agent for whoever comes to work on it.
         let mut unhosted = agents.iter().filter(|agent| agent.host.is_none());
         let only = unhosted.next().filter(|_| unhosted.next().is_none());
@@ -219,14 +222,21 @@ impl Tools {
         Ok(self.keep(Seat { goal, agent: agent.agent.clone(), conversation: None }))
     }
 
-    async fn bind(&self, seat: &mut Seat, conversation: Option<String>) -> anyhow::Result<()> {
+    /// If the conversation was bound already, this returns the envelope of the turn that it holds.
+    async fn bind(&self, seat: &mut Seat, conversation: Option<String>) -> anyhow::Result<Option<Envelope>> {
+        let (client, mut held) = (&self.cx.client, None);
         if let Some(conversation) = conversation {
+            // A write costs a commit even if it changes nothing, for its idempotency key. A read does not.
+            let bound = client.call(&GetConversation { conversation: conversation.clone() }).await?.binding;
             let bind = BindConversation { goal: seat.goal.clone(), agent: seat.agent.clone(), conversation };
-            self.cx.client.call(&bind).await?;
+            match bound.filter(|bound| bound.goal == bind.goal && bound.agent == bind.agent) {
+                Some(bound) => held = bound.turn_envelope,
+                None => _ = client.call(&bind).await?,
+            }
             seat.conversation = Some(bind.conversation);
         }
         self.keep(seat.clone());
-        Ok(())
+        Ok(held)
     }
 
     fn keep(&self, seat: Seat) -> Seat {
