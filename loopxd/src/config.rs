@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::{Context, bail};
 use figment::{
-    Figment, Metadata, Profile, Provider,
+    Figment, Metadata, Profile, Provider, Source,
+    error::Kind,
     providers::{Env, Format, Serialized, Toml},
     value::{Dict, Map, Value},
 };
@@ -17,6 +18,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 
 use crate::store::Address;
 
+const PREFIX: &str = "LOOPX_";
 /// No child gets it: with the URL of a shared store, it could write there as the owner.
 pub(crate) const URL_VARIABLE: &str = "LOOPX_STORE__URL";
 
@@ -123,20 +125,32 @@ pub(crate) fn files(home: &Path) -> impl Iterator<Item = PathBuf> {
     [system, user, Some(home.join("config.toml"))].into_iter().flatten()
 }
 
-/// An error of syntax quotes its line, which may hold the store's password or a webhook's token.
+/// Figment's own words quote the value or its line, which may hold the store's password or a webhook's token.
 fn bad_setting(error: figment::Error) -> anyhow::Error {
+    let fault = match &error.kind {
+        Kind::InvalidType(_, expected) | Kind::InvalidValue(_, expected) => format!("expected {expected}"),
+        Kind::UnknownVariant(_, expected) => format!("expected one of {}", expected.join(", ")),
+        Kind::ISizeOutOfRange(_) | Kind::USizeOutOfRange(_) => "the number is out of range".to_owned(),
+        Kind::Unsupported(_) | Kind::UnsupportedKey(..) => "no setting takes a value of this type".to_owned(),
+        other => other.to_string(),
+    };
     let is_quote = |line: &&str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
-    let error = error.to_string();
-    let said: Vec<_> = error.lines().filter(|line| !is_quote(line)).map(str::trim).collect();
-    anyhow::anyhow!("bad setting: {}", loopx_kernel::redact(&said.join(", ")))
+    let said: Vec<_> = fault.lines().filter(|line| !is_quote(line)).map(str::trim).collect();
+    let key = if error.path.is_empty() { String::new() } else { format!(" {}", error.path.join(".")) };
+    let place = error.metadata.as_ref().map(|from| match from.source.as_ref().and_then(Source::file_path) {
+        Some(file) => format!(" in {}", file.display()),
+        None if from.name.contains(PREFIX) => format!(" in ${PREFIX}{}", error.path.join("__").to_uppercase()),
+        None => format!(" in {}", from.name),
+    });
+    anyhow::anyhow!("bad setting{key}{}: {}", place.unwrap_or_default(), loopx_kernel::redact(&said.join(", ")))
 }
 
 pub(crate) fn load(home: &Home, flags: &[String]) -> anyhow::Result<Config> {
     let mut layers = files(home.path()).fold(defaults(), |layers, file| layers.merge(Toml::file(file)));
     // Every setting is in a section. LOOPX_HOME and its like are not settings.
-    layers = layers.merge(Env::prefixed("LOOPX_").filter(|key| key.as_str().contains("__")).split("__"));
+    layers = layers.merge(Env::prefixed(PREFIX).filter(|key| key.as_str().contains("__")).split("__"));
     for flag in flags {
-        let (key, value) = flag.split_once('=').with_context(|| format!("--set {flag}: expected KEY=VALUE"))?;
+        let (key, value) = flag.split_once('=').context("--set: expected KEY=VALUE")?;
         layers = layers.merge(Flag(Serialized::default(key, value.parse::<Value>()?)));
     }
     let config: Config = layers.extract().map_err(bad_setting)?;

@@ -41,6 +41,22 @@ pub fn on_path(program: &str, env: Option<&Env>) -> bool {
     locate(program, env).is_some()
 }
 
+/// Whether a command that runs in `directory` would find this program.
+pub fn can_run(program: &str, directory: &str, env: Option<&Env>) -> bool {
+    if program.contains('/') { is_executable(&Path::new(directory).join(program)) } else { on_path(program, env) }
+}
+
+/// The first word of a shell's command, if that plainly names a program and the program cannot be run.
+pub fn missing_program<'a>(argv: &'a [String], directory: &str, env: Option<&Env>) -> Option<&'a str> {
+    const BUILT_IN: &str = ". case cd command eval exec exit export for if set source time trap type ulimit umask \
+        unset until while";
+    let [_, flag, line] = argv else { return None };
+    let program = line.split_whitespace().find(|word| !word.contains('=')).filter(|_| flag == "-c")?;
+    let plain = program.chars().all(|c| c.is_alphanumeric() || "._-+/".contains(c));
+    let built_in = BUILT_IN.split(' ').any(|word| word == program);
+    (plain && !built_in && !can_run(program, directory, env)).then_some(program)
+}
+
 /// A command that runs in `env`. Unlike [`Command::new`], it finds the `.cmd` shims that npm installs on Windows.
 pub fn command(program: impl AsRef<OsStr>, arguments: &[impl AsRef<OsStr>], env: Option<&Env>) -> Command {
     let mut command = system::command(program.as_ref(), arguments, env);

@@ -1569,6 +1569,8 @@ export type GoalSummary = {
   revision: number;
   status: GoalStatus;
   agents?: Array<AgentId>;
+  /** How many monitors have a probe whose last run failed. */
+  failing_monitors?: number;
   /** The machine that runs it, if the store is shared. */
   runs_on?: MachineId | null;
 };
@@ -1599,6 +1601,8 @@ export type GoalView = {
   /** Where accepted work from the daemon's worktrees goes, and where the closing checks run. */
   branch?: string | null;
   direction?: string | null;
+  /** The oldest 20 monitors with a probe whose last run failed. */
+  failing_monitors?: Array<Card>;
   /** What is wrong, if the status is `unhealthy`. */
   fault?: string | null;
   /** The machine that answers, if the store is shared. */
@@ -1745,6 +1749,8 @@ export type ImportedGoal = {
   agents?: Array<AgentId>;
   /** The first 100 hosts, checks and probes that the daemon will run for it. */
   commands?: Array<Array<string>>;
+  /** How many monitors have a probe whose last run failed. */
+  failing_monitors?: number;
   /** What was not carried over, or was changed on the way. */
   left_out?: Array<string>;
   /** The machine that runs it, if the store is shared. */

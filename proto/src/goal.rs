@@ -1,6 +1,6 @@
 //! Goals.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use crate::*;
 
@@ -37,6 +37,17 @@ pub struct Budget {
     pub cost_usd: Option<f64>,
 }
 
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limits = [(self.turns, "turn"), (self.slots, "slot"), (self.tokens, "token")];
+        let limits = limits.into_iter().filter_map(|(limit, unit)| Some(count(limit?, unit)));
+        match joined(limits.chain(self.cost_usd.map(dollars))) {
+            limits if limits.is_empty() => f.write_str("no limit"),
+            limits => write!(f, "{limits} in a rolling {}", self.window),
+        }
+    }
+}
+
 #[apply(words!)]
 pub enum Day {
     Mon,
@@ -58,6 +69,12 @@ pub struct WorkingHours {
     pub end: TimeOfDay,
 }
 
+impl fmt::Display for WorkingHours {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{} {}-{} in {}", joined(&self.days), self.start, self.end, self.zone).trim())
+    }
+}
+
 /// Declares each setting once: its field in `Policy`, its default, and its optional field in `PolicyPatch`.
 macro_rules! policy {
     ($($(#[$doc:meta])* $name:ident: $type:ty = $default:expr,)*) => {
@@ -72,6 +89,13 @@ macro_rules! policy {
         impl Default for Policy {
             fn default() -> Self {
                 Self { $($name: $default,)* working_hours: None }
+            }
+        }
+
+        impl Policy {
+            /// Each as `name=value`, the working hours aside.
+            pub fn settings(&self) -> Vec<String> {
+                vec![$(format!("{}={}", stringify!($name), self.$name),)*]
             }
         }
 
@@ -252,6 +276,9 @@ pub struct GoalSummary {
     pub questions: u64,
     /// How many of a supervisor's proposals are open.
     pub proposals: u64,
+    /// How many monitors have a probe whose last run failed.
+    #[serde(default)]
+    pub failing_monitors: u64,
     /// The machine that runs it, if the store is shared.
     pub runs_on: Option<MachineId>,
 }
@@ -306,6 +333,8 @@ pub struct GoalView {
     /// How many there are in all.
     pub questions: u64,
     pub proposals: Vec<Proposal>,
+    /// The oldest 20 monitors with a probe whose last run failed.
+    pub failing_monitors: Vec<Card>,
     pub direction: Option<String>,
     /// The reason given for a `no_followup` that stands.
     pub no_followup: Option<String>,

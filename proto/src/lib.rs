@@ -95,7 +95,7 @@ pub use method::*;
 pub use monitor::*;
 pub use peers::*;
 pub use study::*;
-pub use text::{joined, shorten, tail};
+pub use text::{count, dollars, joined, number, shorten, tail};
 pub use time::*;
 pub use transfer::*;
 pub use turn::*;

@@ -1,4 +1,4 @@
-//! Cutting text to size, and joining it.
+//! Cutting text to size, joining it, and writing amounts.
 
 use std::fmt::Display;
 
@@ -21,4 +21,17 @@ pub fn tail(text: &str, bytes: usize) -> &str {
 /// With commas between them.
 pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// `1 turn`, `2,000 turns`.
+pub fn count(n: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(n), if n == 1 { "" } else { "s" })
+}
+
+pub fn number(n: u64) -> String {
+    if n < 1_000 { n.to_string() } else { format!("{},{:03}", number(n / 1_000), n % 1_000) }
+}
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount}") } else { format!("${amount:.2}") }
 }

@@ -133,6 +133,11 @@ fn later_sources_of_settings_win_and_an_unknown_key_is_an_error() {
     let unclosed = check(None, &[]);
     assert!(!unclosed.stderr.contains("T0K3N"), "{unclosed:?}");
     unclosed.fails_with(&["line 2", "config.toml"]);
+    let file = sandbox.home.join("config.toml");
+    fs::write(&file, "[notify]\ncommand = 'hunter2'\n").unwrap();
+    let mistyped = check(None, &[]);
+    assert!(!mistyped.stderr.contains("hunter2"), "{mistyped:?}");
+    mistyped.fails_with(&[&format!("bad setting notify.command in {}: expected", file.display())]);
     fs::write(sandbox.home.join("config.toml"), "lease = '4h'").unwrap();
     sandbox.loopx(&["status"]).fails_with(&["unknown field", "lease"]);
     assert_has(&sandbox.loopx(&["doctor"]).stdout, &["FAIL settings", "lease"]);

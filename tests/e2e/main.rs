@@ -8,6 +8,7 @@ mod dashboard;
 mod effects;
 mod explore;
 mod facts;
+mod guidance;
 mod headless;
 mod interactive;
 mod lifecycle;

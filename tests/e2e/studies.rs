@@ -85,6 +85,8 @@ fn auto_ml_classes_each_result_and_promotes_only_the_true_gain() {
     assert_eq!(trials(&sandbox, "ring"), classed);
     assert_eq!(hypotheses(&sandbox, "ring"), ["open", "open", "refuted", "supported"]);
     assert_each_ran_once(&sandbox, 7);
+    let report = sandbox.loopx(&["experiment", "report", "-g", "ring"]).ok();
+    assert!(report.contains("guardrail breach: weights") && !report.contains("retry"), "{report}");
     let current =
         |sandbox: &Sandbox| sandbox.sh("cat promoted/ring/current.json").parse::<Value>().unwrap()["candidate"].take();
     let model = sandbox.sh("cat promoted/ring/c4/model.json").parse::<Value>().unwrap();
@@ -96,6 +98,7 @@ fn auto_ml_classes_each_result_and_promotes_only_the_true_gain() {
         let monitor = sandbox.owner().ok("getStudy", json!({"goal": "ring"}))["monitor"].take();
         let reopened = sandbox.owner().ok("getCard", json!({"goal": "ring", "card": monitor}));
         assert_eq!(reopened["monitor"]["every"], "100ms");
+        sandbox.loopx(&["experiment", "launch", "fifth", "Why not"]).fails_with(&["more --candidates"]);
         answer(&sandbox, "ring", "Promote baseline in place of c4", decision);
         closes(&sandbox, "ring");
     }

@@ -48,7 +48,7 @@ fn what_cannot_be_started_says_why_and_leaves_no_goal() {
     let signed_in = scene.sandbox.env.clone();
     for (variable, why) in [
         (("GH_TOKEN", "another"), "gh auth login --hostname github.com"),
-        (("GH_TOKEN", ""), "gh auth login --hostname github.com"),
+        (("GH_TOKEN", ""), "gh auth login --hostname github.com`\nhint: Nothing was started."),
         (("PATH", "/nowhere"), "gh is not on your PATH"),
         (("LOOPX_TURN", "g@1"), "owner"),
     ] {

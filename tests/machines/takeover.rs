@@ -96,3 +96,28 @@ fn deleting_a_goal_on_one_machine_ends_its_work_and_removes_its_files_on_another
     let left = |on: &Sandbox| on.sh("git worktree list | tail -n +2; find ../home/env ../home/worktrees -mindepth 1");
     eventually("its files to go", || left(&a).is_empty().then_some(()));
 }
+
+#[test]
+fn programs_in_the_project_are_run_from_each_machines_own_directory() {
+    let (_server, [a, b, _]) = three(&[]);
+    let furnish = |machine: &Sandbox| {
+        machine.script("project/agent", &format!("echo $0 >> ../hosts; {DONE}"));
+        machine.script("project/blog", r#"echo $0 >> ../providers; echo '{"ready": true}'"#);
+    };
+    furnish(&a);
+    let mut owner = a.goal("g", json!({}));
+    a.loopx(&["goal", "pause"]).ok();
+    a.loopx(&["agent", "add", "a1", "--", "./agent"]).ok();
+    a.loopx(&["provider", "add", "blog", "--", "./blog"]).ok();
+
+    // Both machines are on one disk here, so b could run a's copy.
+    b.loopx(&["goal", "join", "--run", "-g", "g"]).fails_with(&["./agent, which a host needs"]);
+    furnish(&b);
+    b.loopx(&["goal", "join", "--run", "-g", "g"]).ok();
+    b.loopx(&["provider", "check", "blog"]).ok();
+    assert_eq!(b.lines("providers", 1)[0], b.path("project/blog").to_str().unwrap());
+    a.loopx(&["goal", "leave"]).ok();
+    b.loopx(&["goal", "resume"]).ok();
+    assert_eq!(owner.closure()["agents"][0]["host"]["argv"], json!([a.path("project/agent")]));
+    assert_eq!(b.lines("hosts", 1), [b.path("project/agent").to_str().unwrap()]);
+}

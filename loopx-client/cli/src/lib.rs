@@ -14,7 +14,10 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{
+    CommandFactory, FromArgMatches, Parser, Subcommand,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 use commands::{
     agent, content_ops, daemon, doctor, effect, fact, gate, goal, heartbeat, issue_fix, monitor, peer, purge, quota,
     report, start, status, todo, transfer, turn, watch,
@@ -157,8 +160,24 @@ pub fn command() -> clap::Command {
     command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n{listing}\nOptions:\n{{options}}"))
 }
 
+/// Commands that people expect, and where to find what they meant.
+const TIPS: [([&str; 2], &str); 2] = [
+    (["todo", "done"], "`loopx todo complete` reports a turn as done, and `loopx todo close` closes a card unchecked"),
+    (["monitor", "list"], "`loopx todo list` lists monitors too"),
+];
+
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let typed = |words: &[&str; 2]| words.iter().all(|word| std::env::args_os().any(|argument| argument == *word));
+    let tip = TIPS.iter().find(|(words, _)| error.kind() == ErrorKind::InvalidSubcommand && typed(words));
+    if let Some(&(_, tip)) = tip {
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
+}
+
 pub fn main() -> ExitCode {
-    let cli = Cli::from_arg_matches_mut(&mut command().get_matches()).unwrap_or_else(|error| error.exit());
+    let mut matches = command().try_get_matches().unwrap_or_else(|error| with_tip(error).exit());
+    let cli = Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit());
     let format = cli.globals.format;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| {

@@ -31,6 +31,7 @@ mod explore;
 mod facts;
 mod kernel;
 mod machines;
+mod programs;
 mod secret;
 mod settle;
 mod state;

@@ -1,6 +1,8 @@
 //! What follows by itself, from time or from a command: expiry, due cards, closure and the brakes.
 
-use loopx_proto::{Actor, AgentId, CardId, Dur, Ending, Failure, FailureKind, GatePurpose, NoticeKind, Time, Verdict};
+use loopx_proto::{
+    Actor, AgentId, CardId, Dur, Ending, Failure, FailureKind, GatePurpose, NoticeKind, Policy, Time, Verdict, joined,
+};
 
 use crate::{
     Event, Goal, Tx, calendar,
@@ -174,9 +176,12 @@ fn start_question(goal: &Goal) -> String {
     let charter = &goal.charter;
     let mut lines = vec![
         format!("An agent created this goal. Start it in {}?", charter.project.directory),
-        format!("Budget: {}", serde_json::to_string(&charter.budget).unwrap_or_default()),
-        format!("Policy: {}", serde_json::to_string(&charter.policy).unwrap_or_default()),
+        format!("Budget: {}", charter.budget),
     ];
+    let (usual, mut policy) = (Policy::default().settings(), charter.policy.settings());
+    policy.retain(|setting| !usual.contains(setting));
+    lines.extend((!policy.is_empty()).then(|| format!("Policy: {}", joined(policy))));
+    lines.extend(charter.policy.working_hours.iter().map(|hours| format!("Working hours: {hours}")));
     let checks = charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
     lines.extend(checks.chain(&charter.setup).map(|check| format!("The daemon will run: {}", text::argv(check))));
     lines.extend(charter.packs.iter().map(|pack| format!("Pack: {pack}")));

@@ -9,6 +9,16 @@ pub(crate) fn argv(argv: &[String]) -> String {
     serde_json::Value::from(argv).to_string()
 }
 
+/// For a message: the line that a shell was given, or else the argv. What the owner approves is shown by [`argv`].
+pub(crate) fn command(words: &[String]) -> String {
+    let line = match words {
+        [shell, flag, line] if flag == "-c" && shell.trim_end_matches(".exe").ends_with("sh") => Some(line),
+        [_, flags @ .., line] if flags == ["/D", "/S", "/C"] => Some(line),
+        _ => None,
+    };
+    line.filter(|line| !line.contains(char::is_control)).map_or_else(|| argv(words), |line| format!("`{line}`"))
+}
+
 /// The first ten items, and how many follow.
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();

@@ -13,7 +13,7 @@ use std::{
 };
 
 use loopx_kernel::excerpt;
-pub(crate) use loopx_os::program::{is_executable, locate, on_path, variable};
+pub(crate) use loopx_os::program::{locate, on_path, variable};
 use loopx_proto::{Argv, Dur, Env};
 use system::Child;
 pub(crate) use system::{detach, raise_file_limit, serve_as_guard, started_by_daemon, stop_signal};

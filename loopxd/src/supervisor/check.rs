@@ -1,8 +1,7 @@
 //! Verification: what the turn changed, and then its checks.
 
-use std::path::Path;
-
 use loopx_kernel::{Finding, Place, Verification, Verified, excerpt};
+use loopx_os::program;
 use loopx_proto::{CheckResult, CheckStatus, Dur, GoalId, Refusal, TryCheck, limits};
 use tokio_util::sync::CancellationToken;
 
@@ -101,7 +100,10 @@ async fn check(spec: Spec, wrapper: &[String], time: Dur, stop: &CancellationTok
     let ran =
         process::run(&wrapped, Limits { time, flood: u64::MAX, keep: 8 * limits::OUTPUT_TAIL }, stop.cancelled()).await;
     let missing = |program| Some(format!("{program} is not a command that can be run"));
-    let cause = match (&ran.end, missing_program(&spec)) {
+    // A shell always starts, and exits with 126 or 127 if the command that it was given does not. So does a check that
+    // started and then missed something that the agent should have built, which is the agent's failure. The two differ
+    // in whether the first word of the shell's command can be run.
+    let cause = match (&ran.end, program::missing_program(&spec.argv, &spec.directory, spec.env.as_ref())) {
         (End::Exited(126 | 127), Some(program)) => missing(program),
         // A sandbox that starts and then cannot run the check exits as if the check had failed.
         (End::Exited(1..), _) if !wrapper.is_empty() && !can_run(&spec.argv[0], &spec) => missing(&spec.argv[0]),
@@ -112,11 +114,7 @@ async fn check(spec: Spec, wrapper: &[String], time: Dur, stop: &CancellationTok
 }
 
 pub(super) fn can_run(program: &str, spec: &Spec) -> bool {
-    if program.contains('/') {
-        process::is_executable(&Path::new(&spec.directory).join(program))
-    } else {
-        process::on_path(program, spec.env.as_ref())
-    }
+    program::can_run(program, &spec.directory, spec.env.as_ref())
 }
 
 fn result(ran: Ran) -> CheckResult {
@@ -127,16 +125,4 @@ fn result(ran: Ran) -> CheckResult {
         _ => CheckStatus::Failed,
     };
     CheckResult { status, ending: ran.end.to_string(), output: excerpt(&ran.stdout, limits::OUTPUT_TAIL) }
-}
-
-/// A shell always starts, and exits with 126 or 127 if the command that it was given does not. So does a check that
-/// started and then missed something that the agent should have built, which is the agent's failure. The two differ
-/// in whether the first word of the shell's command can be run.
-fn missing_program(spec: &Spec) -> Option<&str> {
-    let [_, flag, line] = spec.argv.as_slice() else { return None };
-    let program = line.split_whitespace().find(|word| !word.contains('=')).filter(|_| flag == "-c")?;
-    let plain = program.chars().all(|c| c.is_alphanumeric() || "._-+/".contains(c));
-    let builtin =
-        ["cd", "set", "export", "source", ".", "exec", "exit", "if", "for", "while", "case"].contains(&program);
-    (plain && !builtin && !can_run(program, spec)).then_some(program)
 }

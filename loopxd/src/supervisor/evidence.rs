@@ -4,7 +4,7 @@ use loopx_proto::{GoalId, Outcome, Receipt, Refusal, limits};
 
 use super::Runner;
 
-fn hash(reference: &str) -> Option<&str> {
+pub(super) fn hash(reference: &str) -> Option<&str> {
     Some(reference.trim().strip_prefix("commit:")?.split_whitespace().next().unwrap_or_default())
 }
 

@@ -14,7 +14,7 @@ use loopx_proto::{
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Runner, persist, worktrees};
+use super::{Runner, evidence, persist, worktrees};
 use crate::{
     process::{self, End, Limits, Ran, Spec, Stream, Tap},
     transcript,
@@ -100,12 +100,7 @@ impl Runner {
         let Some(_slot) = stop.run_until_cancelled(self.turns.acquire(&claim)).await else { return Ok(None) };
         let (goal, agent) = (claim.goal.clone(), claim.agent.clone());
         let about = self.engine.read(goal.clone(), move |view| {
-            Ok((
-                view.goal.profile(&agent)?.clone(),
-                view.local_project()?.clone(),
-                view.runs_agent(&agent),
-                view.turn_limit(),
-            ))
+            Ok((view.local_profile(&agent)?, view.local_project()?.clone(), view.runs_agent(&agent), view.turn_limit()))
         });
         let (profile, project, is_ours, lease) = about.await?;
         let (argv, env) = command.unzip();
@@ -263,6 +258,10 @@ impl Runner {
         receipt.evidence = vetted.as_ref().map(|vetted| vetted.evidence.clone()).unwrap_or_default();
         match commit.filter(|_| matches!(receipt.outcome, Outcome::Done | Outcome::Progress)) {
             Some(commit) => {
+                // The host may have made this commit itself, and named it.
+                receipt
+                    .evidence
+                    .retain(|reference| !evidence::hash(reference).is_some_and(|it| commit.starts_with(it)));
                 receipt.evidence.truncate(limits::EVIDENCE_REFS - 1);
                 receipt.evidence.push(format!("commit:{}", commit.get(..12).unwrap_or(&commit)));
             }

@@ -59,7 +59,7 @@ impl QuotaCommand {
             }
             Self::Show { shared: false } => {
                 cx.show(&GetGoal { goal: cx.goal().await? }, |goal| {
-                    (Sheet::default().row("budget", render::budget(&goal.budget)))
+                    (Sheet::default().row("budget", &goal.budget))
                         .row("spent", render::spent(&goal.spent))
                         .row("in all", render::spent(&goal.spent_in_all))
                         .text()

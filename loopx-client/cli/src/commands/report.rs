@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use clap::Args;
-use loopx_proto::{BoardCard, CardClass, Column, GetReport, GoalReport, GoalView, Liveness, Reason, Report, Time};
+use loopx_proto::{
+    BoardCard, CardClass, Column, GetReport, GoalReport, GoalStatus, GoalView, Liveness, Reason, Report, Time,
+};
 
 use super::values;
 use crate::{
@@ -75,7 +77,14 @@ fn needs_you(goal: &GoalView) -> Vec<String> {
             .then(|| format!("the automation of {} sends no heartbeat", agent.agent)),
     });
     let faults = goal.fault.iter().cloned().chain(stuck.take(3)).map(|fault| (text(fault, 300), "explain".to_owned()));
-    let needs = faults.chain(questions).chain((more > 0).then(|| (format!("and {more} more"), "gate list".to_owned())));
+    let probes = goal
+        .failing_monitors
+        .iter()
+        .map(|card| (text(render::probe_failure(card), 300), format!("explain {}", card.id)));
+    let needs = faults
+        .chain(probes)
+        .chain(questions)
+        .chain((more > 0).then(|| (format!("and {more} more"), "gate list".to_owned())));
     let line = |(what, command)| format!("**{}** {what} (`loopx {command} -g {name}`)", text(name, 64));
     needs.chain(proposals).map(line).collect()
 }
@@ -91,7 +100,12 @@ fn section(out: &mut String, GoalReport { goal, done, spent, waiting }: &GoalRep
         let fruitless = &spent.fruitless;
         write!(out, "; {} and {} were fruitless", count(fruitless.turns, "turn"), count(fruitless.tokens, "token"))?;
     }
-    writeln!(out, ". The budget is {}.", render::budget(&goal.budget))?;
+    writeln!(out, ". The budget is {}.", goal.budget)?;
+    if goal.status == GoalStatus::Closed {
+        closure(out, goal)?;
+    } else if done.total == 0 {
+        writeln!(out, "\n**Done:** nothing.")?;
+    }
     column(out, "Done", done, |BoardCard { card, .. }| {
         let closing = &card.closing;
         let how = match (closing.verified, closing.decision) {
@@ -116,9 +130,21 @@ fn section(out: &mut String, GoalReport { goal, done, spent, waiting }: &GoalRep
     Ok(())
 }
 
+/// A goal may be finished within a replan, with no card to show for it.
+fn closure(out: &mut String, goal: &GoalView) -> std::fmt::Result {
+    if let Some(reason) = &goal.no_followup {
+        writeln!(out, "\n**Closed:** {}", text(reason, 300))?;
+    }
+    if let Some((branch, merge)) = render::branch(goal) {
+        let take = merge.map(|merge| format!(" Take it with {}.", code(&merge)));
+        writeln!(out, "\n**Branch:** {}.{}", code(branch), take.unwrap_or_default())?;
+    }
+    Ok(())
+}
+
 fn column(out: &mut String, title: &str, column: &Column, rest: impl Fn(&BoardCard) -> String) -> std::fmt::Result {
     if column.total == 0 {
-        return if title == "Done" { writeln!(out, "\n**Done:** nothing.") } else { Ok(()) };
+        return Ok(());
     }
     let items =
         column.items.iter().map(|item| format!("{} {}{}", item.card.id, text(&item.card.text, 120), rest(item)));

@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, anyhow};
 use clap::Args;
+use loopx_os::program::missing_program;
 use loopx_proto::{BudgetPatch, Criterion, Dur, GoalSettings, Key, Pack, PolicyPatch, WorkingHours, Zone, decode};
 use serde_json::{Map, Value};
 
@@ -48,10 +49,10 @@ pub(crate) struct SettingsArgs {
     pub(super) checks: Vec<String>,
     /// An acceptance criterion in words (repeatable)
     #[arg(long = "accept", value_name = "TEXT")]
-    criteria: Vec<String>,
+    pub(super) criteria: Vec<String>,
     /// Files that only the owner may change, such as tests; !GLOB excludes (repeatable)
     #[arg(long = "protect", value_name = "GLOB")]
-    protected: Vec<String>,
+    pub(super) protected: Vec<String>,
     /// A shell command that prepares each new worktree, such as "npm ci"
     #[arg(long, value_name = "COMMAND", value_parser = values::command_line)]
     setup: Option<String>,
@@ -73,6 +74,13 @@ pub(crate) struct SettingsArgs {
 
     #[command(flatten)]
     budget: BudgetArgs,
+}
+
+/// It is no refusal, since the agent may be about to write that program, and the goal may have another `PATH`.
+pub(super) fn check_warning(line: &str, project: &str) -> Option<String> {
+    let argv = shell(line.to_owned());
+    missing_program(&argv, project, None)
+        .map(|program| format!("the check `{line}` needs {program}, which cannot be found"))
 }
 
 impl SettingsArgs {

@@ -136,7 +136,7 @@ impl Launch {
         cx.say(
             &Sheet::default()
                 .row("started", format!("{goal} in {}", view.project))
-                .row("budget", render::budget(&view.budget))
+                .row("budget", &view.budget)
                 .rows("protected", protected)
                 .rows("agent", view.agents.iter().map(render::profile))
                 .rows(
@@ -145,6 +145,7 @@ impl Launch {
                         .as_ref()
                         .map(|branch| format!("{branch}, from {origin}; agents and checks see no uncommitted change")),
                 )
+                .rows("uncommitted", view.branch.as_ref().and_then(|_| uncommitted(&view.project)))
                 .rows("needs owner", view.needs_owner.iter().map(|card| render::question(&goal, card)))
                 .rows("next", next)
                 .text(),
@@ -184,6 +185,19 @@ fn has_branch(project: &str, goal: &GoalId) -> bool {
     let mut git = std::process::Command::new("git");
     git.args(["show-ref", "--verify", &format!("refs/heads/{}", goal.branch())]).current_dir(project);
     git.output().is_ok_and(|git| git.status.success())
+}
+
+/// The checks were tried with these files as they are, and a worktree will not have them so.
+fn uncommitted(project: &str) -> Option<String> {
+    const NAMED: usize = 3;
+    let mut git = std::process::Command::new("git");
+    git.args(["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]);
+    let listed = git.current_dir(project).output().ok()?.stdout;
+    let listed = String::from_utf8_lossy(&listed);
+    let files: Vec<_> = listed.split('\0').filter_map(|entry| entry.get(3..)).collect();
+    let named = render::joined(files.iter().take(NAMED).map(|file| terminal::clipped(file, 60)));
+    let more = if files.len() > NAMED { format!(" and {} more", files.len() - NAMED) } else { String::new() };
+    (!files.is_empty()).then(|| format!("{named}{more}: not on the branch, so a check that passes here may fail there"))
 }
 
 async fn try_check(cx: &Context, project: &str, line: &str) -> anyhow::Result<()> {

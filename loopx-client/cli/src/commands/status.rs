@@ -46,11 +46,12 @@ pub(crate) async fn status(cx: &Context) -> anyhow::Result<Exit> {
         needs.extend(render::needs_you(&view));
         sections.push(render::standing(&view));
     }
-    for (index, goal) in others
-        .iter()
-        .filter(|goal| goal.questions + goal.proposals > 0 || goal.status == GoalStatus::Unhealthy || is_stranded(goal))
-        .enumerate()
-    {
+    let needs_owner = |goal: &GoalSummary| {
+        goal.questions + goal.proposals + goal.failing_monitors > 0
+            || goal.status == GoalStatus::Unhealthy
+            || is_stranded(goal)
+    };
+    for (index, goal) in others.iter().filter(|goal| needs_owner(goal)).enumerate() {
         if index < ASKED_IN_FULL {
             needs.extend(render::needs_you(&cx.client.call(&GetGoal { goal: goal.goal.clone() }).await?));
         } else {

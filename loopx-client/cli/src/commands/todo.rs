@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 use loopx_proto::{
     AddRecurring, AddTodo, AddTodos, AgentId, CardAdded, CardClass, CardId, CardPage, CardRef, CardStatus, CloseAs,
-    CloseCard, EffectState, GetCard, Key, ListTodos, NewTodo, Outcome, Patch, SupersedeTodo, Time, TodoFacts,
+    CloseCard, EffectState, GetCard, GetGoal, Key, ListTodos, NewTodo, Outcome, Patch, SupersedeTodo, Time, TodoFacts,
     TodoTerms, UpdateTodo, Zone,
 };
 
 use super::{
+    settings::check_warning,
     turn::{ClaimArgs, ReceiptArgs},
     values,
 };
@@ -212,6 +213,23 @@ pub(super) fn listing(page: &CardPage, none: &str, line: impl Fn(&loopx_proto::C
 
 impl TodoCommand {
     pub(crate) async fn run(self, cx: &Context) -> anyhow::Result<Exit> {
+        let check = match &self {
+            Self::Add(args) => args.terms.check.clone(),
+            Self::Update { terms, .. } | Self::Supersede { terms, .. } => terms.check.clone(),
+            _ => None,
+        };
+        let exit = self.act(cx).await?;
+        // The write has happened, so a failure to look must not pass for its failure.
+        if let Some(line) = check.filter(|_| !cx.is_json())
+            && let Ok(goal) = cx.goal().await
+            && let Ok(view) = cx.client.call(&GetGoal { goal }).await
+        {
+            cx.say(&render::Sheet::default().rows("warning", check_warning(&line, &view.project)).text());
+        }
+        Ok(exit)
+    }
+
+    async fn act(self, cx: &Context) -> anyhow::Result<Exit> {
         match self {
             Self::Add(args) => args.run(cx).await,
             Self::List { status, all, page } => {

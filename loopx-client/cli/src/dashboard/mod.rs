@@ -87,7 +87,7 @@ impl Dashboard {
         show("The dashboard runs until Ctrl-C, at", &first);
         let opened = (!self.no_open).then(|| opener::open(cx.client.options().home.path(), &first));
         let mut signpost = opened.transpose().unwrap_or_else(|error| {
-            terminal::complain(&format!("Open that link yourself. No browser could be started: {error}"));
+            terminal::complain(&format!("Open that link yourself: {error}."));
             None
         });
         while tickets.changed().await.is_ok() {

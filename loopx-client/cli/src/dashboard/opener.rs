@@ -17,6 +17,7 @@ pub(super) fn open(home: &Path, link: &str) -> io::Result<TempPath> {
 <meta http-equiv="refresh" content="0;url={link}"><a href="{link}">Open the dashboard</a>"#
     )?;
     let path = file.into_temp_path();
-    open::that_detached(path.as_os_str())?;
+    // Its error is the launcher's debug output.
+    open::that_detached(path.as_os_str()).map_err(|_| io::Error::other("no browser could be started"))?;
     Ok(path)
 }

@@ -2,7 +2,7 @@
 
 use loopx_proto::{Actor, CardClass, CardStatus, Change, GateDecision, GoalId, Route, What};
 
-use super::{budget, count, joined, time, turn, words};
+use super::{count, joined, time, turn, words};
 use crate::terminal::{clipped, indented};
 
 const OUTPUT_LINES: usize = 12;
@@ -143,7 +143,10 @@ fn describe(change: &Change) -> String {
             format!("the {by} {how} the {fact_type} {}", clipped(key, 200))
         }
         What::SharedBudgetSet { budget: limits } => {
-            format!("the daemon-wide budget is now: {}", limits.as_ref().map_or_else(|| "none".to_owned(), budget))
+            format!(
+                "the daemon-wide budget is now: {}",
+                limits.as_ref().map_or_else(|| "none".to_owned(), ToString::to_string)
+            )
         }
         What::SharedBudgetCharged => "the daemon-wide budget was charged".to_owned(),
         What::AccountHeld { account, until } => format!("the account {account} is on hold until {}", time(*until)),

@@ -1,25 +1,12 @@
 //! Goals, their agents and their ledgers.
 
 use loopx_proto::{
-    AgentView, Budget, GoalId, GoalStatus, GoalSummary, GoalView, Host, JoinedMachine, Liveness, Policy, Proposal,
-    Reason, Spent,
+    AgentView, Card, GoalId, GoalStatus, GoalSummary, GoalView, Host, JoinedMachine, Liveness, Pack, Proposal, Reason,
+    Spent, dollars,
 };
 
 use super::{Sheet, command, count, failure, joined, lines, number, question, time, turn};
 use crate::terminal::{clipped, indented};
-
-pub(crate) fn budget(budget: &Budget) -> String {
-    let limits = [(budget.turns, "turn"), (budget.slots, "slot"), (budget.tokens, "token")];
-    let limits = limits.into_iter().filter_map(|(limit, unit)| Some(count(limit?, unit)));
-    match joined(limits.chain(budget.cost_usd.map(dollars))) {
-        limits if limits.is_empty() => "no limit".to_owned(),
-        limits => format!("{limits} in a rolling {}", budget.window),
-    }
-}
-
-fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { format!("${amount}") } else { format!("${amount:.2}") }
-}
 
 pub(crate) fn spent(spent: &Spent) -> String {
     let cost = spent.cost_usd.map_or_else(|| "cost unknown".to_owned(), dollars);
@@ -102,6 +89,19 @@ fn machines(goal: &GoalView) -> Vec<String> {
     goal.machines.iter().map(line).chain(unjoined.map(|here| format!("{here} (this one) has not joined"))).collect()
 }
 
+pub(crate) fn probe_failure(card: &Card) -> String {
+    let error = card.monitor.as_ref().and_then(|monitor| monitor.error.as_deref()).unwrap_or_default();
+    format!("the probe of {} ({}) fails: {}", card.id, clipped(&card.text, 60), clipped(error, 200))
+}
+
+/// Where accepted work goes, and the command that takes it from there. Auto ML's promoted code never reaches the
+/// branch, and the way in for an issue's fix is its pull request.
+pub(crate) fn branch(goal: &GoalView) -> Option<(&str, Option<String>)> {
+    let branch = goal.branch.as_deref()?;
+    let is_to_merge = !goal.packs.iter().any(|pack| matches!(pack, Pack::AutoMl | Pack::IssueFix));
+    Some((branch, is_to_merge.then(|| format!("git merge {branch}"))))
+}
+
 /// Each thing in a goal that only the owner can move.
 pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
     let name = &goal.goal;
@@ -111,6 +111,8 @@ pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
     if let more @ 1.. = goal.questions - goal.needs_owner.len() as u64 {
         needs.push(format!("{name}: {} more\n    loopx gate list -g {name}", number(more)));
     }
+    let failing = |card: &Card| format!("{name}: {}\n    loopx explain {} -g {name}", probe_failure(card), card.id);
+    needs.extend(goal.failing_monitors.iter().map(failing));
     if goal.here.is_some() && goal.status == GoalStatus::Open && !goal.machines.iter().any(|it| it.runs && it.up) {
         needs.push(format!("{name}: no machine runs it\n    loopx goal join DIRECTORY --run -g {name}"));
     }
@@ -128,19 +130,20 @@ pub(crate) fn needs_you(goal: &GoalView) -> Vec<String> {
 
 /// Where a goal stands, in a few lines.
 pub(crate) fn standing(goal: &GoalView) -> String {
-    let last_failure = |agent: &AgentView| Some(indented(&turn::brief_failure(agent.last_failure.as_ref()?, 0), 0));
+    let last_failure = |agent: &AgentView| {
+        Some(format!("  last failure: {}", turn::brief_failure(agent.last_failure.as_ref()?, 0).trim_start()))
+    };
+    let branch = branch(goal).map(|(branch, merge)| {
+        let take = merge.map(|merge| format!("; take it with `{merge}`"));
+        format!("accepted work goes to {branch}{}", take.unwrap_or_default())
+    });
     let agents =
         goal.agents.iter().take(20).map(|agent| lines([agent_line(agent)].into_iter().chain(last_failure(agent))));
     Sheet::default()
         .row("goal", format!("{} ({}): {}", goal.goal, goal.status, clipped(&goal.objective, 200)))
         .row("cards", format!("{} open, {} done", number(goal.cards.open), number(goal.cards.done)))
         .row("spent", format!("{} in the last {}", spent(&goal.spent), goal.budget.window))
-        .rows(
-            "branch",
-            goal.branch
-                .as_ref()
-                .map(|branch| format!("accepted work goes to {branch}; take it with `git merge {branch}`")),
-        )
+        .rows("branch", branch)
         .rows("machine", machines(goal))
         .rows("agent", agents)
         .rows("not closed", goal.acceptance_gap.as_ref().map(|gap| turn::brief_failure(gap, 3).trim_start().to_owned()))
@@ -153,16 +156,6 @@ pub(crate) fn goal(goal: &GoalView) -> String {
         None => criterion.text.clone(),
     });
     let agents = goal.agents.iter().map(profile);
-    let hours = goal.policy.working_hours.as_ref();
-    let hours = hours.map(|hours| {
-        format!("{} {}-{} in {}", joined(&hours.days), hours.start, hours.end, hours.zone).trim().to_owned()
-    });
-    let policy = serde_json::to_value(Policy { working_hours: None, ..goal.policy.clone() }).unwrap_or_default();
-    let policy = policy
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| format!("{name}={}", value.to_string().trim_matches('"')));
     let protected = (!goal.protected.is_empty())
         .then(|| format!("{} ({})", joined(&goal.protected), count(goal.protected_files, "file")));
     Sheet::default()
@@ -175,10 +168,10 @@ pub(crate) fn goal(goal: &GoalView) -> String {
         .rows("set-up", goal.setup.as_deref().map(command))
         .rows("acceptance", criteria)
         .rows("protected", protected)
-        .row("budget", budget(&goal.budget))
+        .row("budget", &goal.budget)
         .row("spent", spent(&goal.spent))
-        .row("policy", joined(policy))
-        .rows("hours", hours)
+        .row("policy", joined(goal.policy.settings()))
+        .rows("hours", &goal.policy.working_hours)
         .rows("pool", goal.pools.iter().map(|pool| format!("{}: {} of {} taken", pool.pool, pool.taken, pool.slots)))
         .rows("agent", agents)
         .row("packs", joined(&goal.packs))

@@ -16,24 +16,17 @@ pub(crate) use card::{card, card_line, question};
 pub(crate) use change::{change, is_routine};
 pub(crate) use effect::{provider, standing_approval};
 pub(crate) use fact::{fact, fact_history, fact_page, fact_types, fact_value, fact_written, provenance};
-pub(crate) use goal::{agent_line, budget, goal, goal_line, needs_you, profile, proposal, spent, standing};
-pub(crate) use loopx_proto::joined;
-use loopx_proto::{Failure, Time};
+pub(crate) use goal::{
+    agent_line, branch, goal, goal_line, needs_you, probe_failure, profile, proposal, spent, standing,
+};
+use loopx_proto::{Failure, Time, number};
+pub(crate) use loopx_proto::{count, joined};
 pub(crate) use turn::{decision, envelope, report, settled, verdict};
 
 use crate::terminal::{indented, line};
 
 pub(crate) fn lines(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().collect::<Vec<_>>().join("\n")
-}
-
-/// `1 turn`, `2,000 turns`.
-pub(crate) fn count(n: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(n), if n == 1 { "" } else { "s" })
-}
-
-fn number(n: u64) -> String {
-    if n < 1_000 { n.to_string() } else { format!("{},{:03}", number(n / 1_000), n % 1_000) }
 }
 
 /// In the reader's time zone, with the date unless it is today.

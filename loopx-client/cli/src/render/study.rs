@@ -31,7 +31,7 @@ fn run(study: &Study, trial: &Trial, run: &Run) -> String {
     let result = match &run.judgement {
         None => "no result".to_owned(),
         Some(judged) if trial.is_baseline() && judged.score.is_some() => text(&judged.cause, 300),
-        Some(judged) => format!("{}, so {}: {}", words(judged.class), words(judged.next), text(&judged.cause, 300)),
+        Some(judged) => format!("{}: {}", words(judged.class), text(&judged.cause, 300)),
     };
     let job = run.job_id.as_deref().map(|id| format!(", job {}", code(id))).unwrap_or_default();
     format!("- On {}, {result} (commit {:.10}{job}).", text(study.contract.window_of(run.stage), 60), run.revision)

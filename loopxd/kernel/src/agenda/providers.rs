@@ -16,7 +16,7 @@ impl View<'_> {
         let (limit, effect_limit) = (charter.policy.probe_limit, charter.policy.check_limit);
         ProviderRef {
             name: name.clone(),
-            argv: provider.argv.clone(),
+            argv: self.local_argv(&provider.argv),
             directory: self.project().directory.clone(),
             limit,
             effect_limit,

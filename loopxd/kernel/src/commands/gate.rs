@@ -4,7 +4,7 @@ use loopx_proto::{AddGate, CardAdded, CardStatus, GateDecision, GatePurpose, New
 
 use crate::{
     Command, Event, Manifest, Result, Tx,
-    state::{Closing, Cover},
+    state::{Closing, Cover, Spec},
     validate,
 };
 
@@ -38,8 +38,15 @@ impl Command for Answer {
         let ResolveGate { gate: id, decision, choice, note, .. } = self.params;
         let card = tx.goal().card(id)?;
         let gate = card.gate().cloned().ok_or_else(|| {
-            Refusal::invalid(format!("{id} is a {}, not a gate", card.spec.class()))
-                .hint(format!("Close it with `loopx todo close {id}`."))
+            let (close, list) =
+                (format!("Close it with `loopx todo close {id}`."), "`loopx gate list` shows the open gates.");
+            let (what, hint) = match card.spec {
+                Spec::Blocker => ("a blocker", close.as_str()),
+                Spec::UserAction => ("a user action", close.as_str()),
+                Spec::Monitor(_) => ("a monitor", list),
+                _ => ("a todo", list),
+            };
+            Refusal::invalid(format!("{id} is {what}, not a gate")).hint(hint)
         })?;
         if choice.as_ref().is_some_and(|choice| !gate.options.contains(choice)) {
             return Err(Refusal::invalid(format!("choice: expected one of the options of {id}, {:?}", gate.options))

@@ -71,6 +71,7 @@ impl Command for Amend {
         let project = project.unwrap_or_else(|| old.project.clone());
         let new = amended(Charter { objective, project, ..old.clone() }, settings)?;
 
+        let (from, to) = (old.project.directory.clone(), new.project.directory.clone());
         let changes = [
             ("objective", new.objective != old.objective),
             ("acceptance", new.acceptance != old.acceptance),
@@ -93,6 +94,7 @@ impl Command for Amend {
         if let Some(baseline) = self.baseline.filter(|baseline| *baseline != tx.goal().baseline) {
             tx.emit(Event::BaselineTaken(baseline));
         }
+        tx.move_programs(&from, &to);
         tx.emit_all(agents);
         site.into_iter().for_each(|site| tx.join(site));
         // Closure is derived: it does not outlast the claim that it rested on.

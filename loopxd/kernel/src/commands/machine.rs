@@ -11,7 +11,7 @@ use crate::{
 /// What a machine must have to go on with a goal that another ran.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Needs {
-    /// Of the goal's hosts.
+    /// Of the goal's hosts. Those that lie in the project are relative to it.
     pub programs: Vec<String>,
     /// What the goal's branch has to contain.
     pub on_branch: Option<String>,
@@ -31,8 +31,9 @@ impl View<'_> {
         let elsewhere = |machine: &MachineId| !self.is_gone(machine) && self.here() != Some(machine);
         let profiles =
             goal.agents.values().map(|it| &it.profile).filter(|it| !it.machine.as_ref().is_some_and(elsewhere));
+        let programs = profiles.filter_map(|profile| program(profile.host.as_ref()?));
         Needs {
-            programs: crate::draft::sorted(profiles.filter_map(|profile| program(profile.host.as_ref()?))),
+            programs: crate::draft::sorted(programs.map(|program| self.program_in(".", &program))),
             on_branch: goal.landed.clone(),
             commits: goal.landings.iter().map(|landing| landing.commit.clone()).collect(),
             study_on: goal.runner.clone().filter(|runner| goal.study.is_some() && self.here() != Some(runner)),

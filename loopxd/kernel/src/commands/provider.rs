@@ -100,7 +100,8 @@ impl Command for ProviderChecked {
 
     fn run(self, tx: &mut Tx<'_>) -> Result<()> {
         let name = self.provider.name;
-        let Some(old) = tx.goal().providers.get(&name).filter(|it| it.enabled && it.argv == self.provider.argv) else {
+        let is_same = |it: &&Provider| it.enabled && tx.view().local_argv(&it.argv) == self.provider.argv;
+        let Some(old) = tx.goal().providers.get(&name).filter(is_same) else {
             return Ok(());
         };
         let mut profile = self.answer.unwrap_or_else(|error| ProviderProfile {

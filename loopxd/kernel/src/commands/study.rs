@@ -98,7 +98,8 @@ impl Command for LaunchCandidate {
             return Err(Refusal::new(
                 ErrorCode::LimitExceeded,
                 "the study has all the candidates that its contract allows",
-            ));
+            )
+            .hint("Start a new study with more --candidates."));
         }
         let is_ours = name.strip_prefix(['c', 'C']).is_some_and(|number| number.parse::<u32>().is_ok());
         if is_ours || held.trials.iter().any(|it| it.candidate.as_str().to_lowercase() == name.to_lowercase()) {

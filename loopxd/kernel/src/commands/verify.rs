@@ -155,7 +155,7 @@ fn failure(job: &Verification, finding: Finding) -> Option<Failure> {
                 CheckStatus::CannotStart => FailureKind::CheckCannotStart,
                 _ => FailureKind::CheckFailed,
             },
-            format!("the check {} {}", text::shorten(&text::argv(job.checks.get(index)?), 300), result.ending),
+            format!("the check {} {}", text::shorten(&text::command(job.checks.get(index)?), 300), result.ending),
             Some(result.output).filter(|output| !output.is_empty()),
         ),
     })

@@ -43,6 +43,8 @@ pub(crate) enum Shelf {
     /// Todos with an effect, and cases.
     Outward,
     StirredCases,
+    /// Monitors whose probe may run, and failed when it last did.
+    FailingProbes,
     Standing(Standing),
 }
 
@@ -135,7 +137,10 @@ impl Index {
             Spec::Monitor(_) | Spec::Recurring(_)
                 if matches!(card.standing, Some(Standing::Gated | Standing::ProviderMissing)) => {}
             Spec::Monitor(monitor) => match monitor.is_probed() {
-                true => mark(&mut self.probes, (monitor.pulse.due, id), present),
+                true => {
+                    shelve(if monitor.pulse.error.is_some() { &[Shelf::FailingProbes] } else { &[] });
+                    mark(&mut self.probes, (monitor.pulse.due, id), present);
+                }
                 false => timers = [monitor.due, monitor.patience_ends()],
             },
             Spec::Recurring(recurring) => timers[0] = recurring.next,

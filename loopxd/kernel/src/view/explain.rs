@@ -5,7 +5,7 @@ use loopx_proto::{AgentId, CardId, Explanation, Hold, Reason, ResumeWhen, Standi
 use crate::{
     ClosedCard, Result, View,
     decision::Match,
-    state::{Audience, Card, Spec},
+    state::{Audience, Card, Shelf, Spec},
     text::list,
 };
 
@@ -67,7 +67,13 @@ impl View<'_> {
             Reason::MonitorStale => format!("the monitor {card} has run out of patience"),
             Reason::DependencyCancelled => format!("{card} waits for a card that was cancelled"),
             Reason::PeerHasWork => "all that can run now is a peer's".to_owned(),
-            Reason::MonitorPending => format!("a monitor is watching: {ids}"),
+            Reason::MonitorPending => {
+                let failing = self.goal.shelf(Shelf::FailingProbes).first();
+                match failing.and_then(|&id| Some((id, self.probe_error(id)?))) {
+                    Some((id, error)) => format!("it waits for {ids}, and the probe of {id} fails: {error}"),
+                    None => format!("a monitor is watching: {ids}"),
+                }
+            }
             Reason::TimePending => format!("{ids} waits for its time"),
             Reason::PoolFull => format!("no pool slot is free for {ids}"),
             Reason::ClosingCheck => "the daemon is running the closing checks".to_owned(),
@@ -149,6 +155,10 @@ impl View<'_> {
         if let Some((rule, lifted_by)) = self.provider_hold(id) {
             add(rule, lifted_by);
         }
+        let probe_error = self.probe_error(id);
+        if let Some(error) = probe_error {
+            add(format!("its probe fails: {error}"), format!("mending that, then `loopx monitor poke {id} -g {name}`"));
+        }
         match card.standing {
             Some(Standing::Unsettled) => {
                 add("its effect may have happened".to_owned(), "a recover turn, which reads it back".to_owned())
@@ -171,7 +181,7 @@ impl View<'_> {
                     format!("a change, a gate on it, or `loopx todo cancel {id} -g {name}`"),
                 );
             }
-            Spec::Monitor(_) if card.standing == Some(Standing::Watching) => {
+            Spec::Monitor(_) if card.standing == Some(Standing::Watching) && probe_error.is_none() => {
                 add("it is watching".to_owned(), format!("its next look, or `loopx monitor poke {id} -g {name}`"));
             }
             Spec::Monitor(_) => {}
@@ -190,6 +200,10 @@ impl View<'_> {
             }
         }
         Ok(Explanation { items })
+    }
+
+    fn probe_error(&self, id: CardId) -> Option<&str> {
+        self.goal.cards.get(&id)?.monitor()?.pulse.error.as_deref()
     }
 
     /// Why a card's provider or pack cannot serve it, and what would lift that.

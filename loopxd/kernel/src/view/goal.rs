@@ -49,6 +49,7 @@ impl View<'_> {
             cards: goal.counts,
             questions: self.question_count(),
             proposals: goal.proposals.len() as u64,
+            failing_monitors: goal.shelf(Shelf::FailingProbes).len() as u64,
             runs_on: self.here().and(self.live_runner()).cloned(),
         }
     }
@@ -57,6 +58,7 @@ impl View<'_> {
         let goal = self.goal;
         let charter = goal.charter.clone();
         let taken = |pool| goal.taken_in(pool) as u32;
+        let failing = goal.shelf(Shelf::FailingProbes).iter().take(QUESTIONS_SHOWN);
         GoalView {
             goal: goal.id.clone(),
             objective: charter.objective,
@@ -87,6 +89,7 @@ impl View<'_> {
             branch: (goal.branched || goal.agents.values().any(|agent| agent.profile.worktree))
                 .then(|| goal.id.branch()),
             proposals: goal.proposals.clone(),
+            failing_monitors: failing.filter_map(|&id| self.open_card(id)).collect(),
             spent: self.spent(),
             spent_in_all: goal.ledger.total().into(),
             cards: goal.counts,

@@ -142,7 +142,7 @@ async fn free_branch(site: &Site<'_>, goal: &GoalId, issue: &IssueUrl, to: Repos
 }
 
 fn failed(error: impl std::fmt::Display) -> Refusal {
-    Refusal::invalid(format!("the provider github {error}"))
+    Refusal::invalid(format!("the provider github {error}")).hint("Nothing was started.")
 }
 
 fn unseen(what: &impl std::fmt::Display) -> Refusal {

@@ -100,7 +100,7 @@ fn status(daemon: &DaemonView) -> String {
 
 pub(super) fn shared<'a>(sheet: &'a mut Sheet, daemon: &DaemonView) -> &'a mut Sheet {
     sheet
-        .row("shared budget", daemon.budget.as_ref().map_or_else(|| "none".to_owned(), render::budget))
+        .row("shared budget", daemon.budget.as_ref().map_or_else(|| "none".to_owned(), ToString::to_string))
         .rows("spent", daemon.spent.as_ref().map(render::spent))
         .rows("on hold", daemon.holds.iter().map(|hold| format!("{} until {}", hold.account, render::time(hold.until))))
 }
