@@ -68,7 +68,7 @@ pub struct Dur(pub u64);
 
 impl Dur {
     pub const ZERO: Self = Self(0);
-    const MAX: Self = Self::hours(24 * 366 * 100);
+    pub const MAX: Self = Self::hours(24 * 366 * 100);
 
     pub const fn seconds(n: u64) -> Self {
         Self(n * 1_000)
@@ -117,7 +117,8 @@ impl FromStr for Dur {
 
 impl fmt::Display for Dur {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rest = self.0;
+        // What is written must be readable, or the log that holds it would not be.
+        let mut rest = self.0.min(Self::MAX.0);
         for (unit, size) in [("h", 3_600_000), ("m", 60_000), ("s", 1_000), ("ms", 1)] {
             if rest >= size {
                 write!(f, "{}{unit}", rest / size)?;
@@ -208,5 +209,10 @@ mod tests {
     fn a_time_needs_an_offset_and_rounds_up() {
         assert_eq!("1970-01-01T01:00:00.0001+01:00".parse(), Ok(Time(1)));
         assert!("2027-03-01T09:00:00".parse::<Time>().is_err());
+    }
+
+    #[test]
+    fn any_duration_that_is_written_can_be_read() {
+        assert_eq!(Dur(u64::MAX).to_string().parse(), Ok(Dur::MAX));
     }
 }

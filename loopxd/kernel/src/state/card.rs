@@ -195,7 +195,7 @@ impl Monitor {
         }
         Ok(Self {
             every,
-            ceiling: ceiling.unwrap_or(Dur(every.0 * 4)),
+            ceiling: ceiling.unwrap_or(every.doubled(2, Dur::MAX)),
             probe: None,
             case: None,
             on_change: None,
