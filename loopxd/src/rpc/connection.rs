@@ -32,6 +32,10 @@ use super::{
 
 /// Replies and notifications that may wait for a client that is not reading.
 const OUTBOX: usize = 64;
+/// The bytes of further replies that may wait. Past that, the client's calls are not read until it reads.
+const BACKLOG: usize = 64 << 10;
+/// The lines that are read before the engine and other connections have their turn.
+const BURST: u32 = 16;
 
 type Json = Box<RawValue>;
 /// Nothing, for a notification.
@@ -50,6 +54,7 @@ pub(crate) async fn serve(
         session: session.clone(),
         sink: MethodSink::new(sink),
         in_flight: Arc::new(Semaphore::new(limits::IN_FLIGHT)),
+        backlog: Arc::new(Semaphore::new(BACKLOG)),
         subscriptions: BoundedSubscriptions::new(limits::SUBSCRIPTIONS),
     };
     // A client that has only stopped sending still gets its answers, but nothing waits on its behalf.
@@ -115,6 +120,7 @@ struct Connection<'a> {
     session: Arc<Session>,
     sink: MethodSink,
     in_flight: Arc<Semaphore>,
+    backlog: Arc<Semaphore>,
     subscriptions: BoundedSubscriptions,
 }
 
@@ -122,7 +128,13 @@ impl Connection<'_> {
     async fn read(self, input: impl AsyncRead + Unpin) {
         let codec = Lines(AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), limits::LINE));
         let mut lines = FramedRead::with_capacity(input, codec, 2_048);
+        let mut burst = 0;
         while let Some(Ok(line)) = lines.next().await {
+            burst = (burst + 1) % BURST;
+            if burst == 0 && self.in_flight.available_permits() < limits::IN_FLIGHT {
+                tokio::task::yield_now().await;
+            }
+            drop(self.backlog.acquire().await);
             let reply = match line.as_deref().map(<[u8]>::trim_ascii) {
                 Some([]) => continue,
                 Some(line) => self.line(line).await,
@@ -170,9 +182,10 @@ impl Connection<'_> {
         match started {
             Started::Answered(reply) => reply,
             Started::Running(answer) => {
-                let sink = self.sink.clone();
+                let (sink, backlog) = (self.sink.clone(), self.backlog.clone());
                 tokio::spawn(async move {
                     if let Some(reply) = answer.await {
+                        let _waiting = backlog.acquire_many(reply.get().len().min(BACKLOG) as u32).await;
                         let _ = sink.send(reply).await;
                     }
                     drop(permit);
