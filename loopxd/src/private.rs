@@ -17,8 +17,11 @@ pub(crate) fn open(path: &Path) -> io::Result<File> {
     loopx_os::private_file().write(true).open(path)
 }
 
-/// Replaces a file whole, durably.
+/// Replaces a file whole, durably. One that is so already is left, which needs no room on the disk.
 pub(crate) fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    if std::fs::read(path).is_ok_and(|old| old == contents) {
+        return Ok(());
+    }
     let directory = path.parent().unwrap_or(path);
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
     file.write_all(contents)?;

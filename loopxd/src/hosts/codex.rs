@@ -22,10 +22,8 @@ impl Client for Codex {
     }
 
     fn arguments(&self, launch: &Launch<'_>) -> io::Result<Argv> {
-        let (schema, wanted) = (launch.schema_file, strict_schema(launch.receipt.clone()).to_string());
-        if std::fs::read_to_string(schema).ok().as_ref() != Some(&wanted) {
-            private::replace(schema, wanted.as_bytes())?;
-        }
+        let schema = launch.schema_file;
+        private::replace(schema, strict_schema(launch.receipt.clone()).to_string().as_bytes())?;
         let mut argv =
             strings(["exec", "--json", "--skip-git-repo-check", "--output-schema", &schema.to_string_lossy()]);
         // It refuses two of these.
