@@ -94,6 +94,8 @@ fn ask(program: &Path, flag: &str) -> Result<String, String> {
 }
 
 async fn examine_daemon(cx: &Context, rebuild: bool, findings: &mut Findings) -> loopx_client::Result<()> {
+    // First, since a damaged store may fail the other questions.
+    store::examine(cx, rebuild, findings).await?;
     let daemon = cx.client.call(&GetDaemon {}).await?;
     findings.note(
         "daemon",
@@ -131,7 +133,6 @@ async fn examine_daemon(cx: &Context, rebuild: bool, findings: &mut Findings) ->
         },
     );
 
-    store::examine(cx, rebuild, findings).await?;
     let goals = cx.client.call(&ListGoals::default()).await?.items;
     let unhealthy: Vec<_> = goals.iter().filter(|goal| goal.status == GoalStatus::Unhealthy).collect();
     for goal in &unhealthy {
