@@ -2,6 +2,7 @@
 
 mod backend;
 mod facts;
+mod fixtures;
 mod property;
 mod rows;
 mod store;
