@@ -135,4 +135,19 @@ mod tests {
         }
         assert_eq!(text.matches('€').count() as u64, SIZE / 3);
     }
+
+    #[test]
+    fn fuzzed_output_in_any_pieces_is_kept_without_its_credential() {
+        let (turn, token): (TurnId, _) = ("g@1".parse().unwrap(), "Zq8".repeat(12));
+        let (directory, seeds) = (tempfile::tempdir().unwrap(), ["Step 1\r\nStép 2\r", "-----BEGIN x\n-----END x\n"]);
+        loopx_fuzz::fuzz(200, |fuzzer| {
+            let output = [fuzzer.bytes(&seeds), format!(" ghp_{token} é ").into(), fuzzer.bytes(&seeds)].concat();
+            let mut writer = Writer::create(Ok(directory.path().to_owned()), &turn, &"a1".parse().unwrap());
+            output.chunks(fuzzer.rng.usize(1..50).max(output.len() / 50)).for_each(|piece| writer.write(piece));
+            drop(writer);
+            let whole = GetTranscript { goal: turn.goal.clone(), turn: None, agent: None, offset: None };
+            let kept = read(directory.path(), whole).unwrap().text;
+            assert_eq!(kept, String::from_utf8_lossy(&output).replace(&format!("ghp_{token}"), "[redacted]"));
+        });
+    }
 }

@@ -220,3 +220,45 @@ impl fmt::Display for TurnId {
 }
 
 string_form!(TurnId, "description": "A turn's id. It is never reused, and is the fence against late writers.");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_values_are_refused_or_read_back_as_they_are_written() {
+        fn check<T: FromStr + fmt::Display + fmt::Debug + PartialEq>(seeds: &[&str], also: fn(&str) -> bool) {
+            loopx_fuzz::fuzz(3_000, |fuzzer| {
+                if let Ok(value) = fuzzer.text(seeds).parse::<T>() {
+                    assert!(also(&value.to_string()), "{value}");
+                    assert_eq!(value.to_string().parse().ok(), Some(value));
+                }
+            });
+        }
+        let is_word = |text: &str| {
+            !text.starts_with(['-', '.']) && text.chars().all(|c| c.is_alphanumeric() || "._-:/@+".contains(c))
+        };
+        check::<GoalId>(&["ship", "v2.1_x-y", "目标"], is_word);
+        check::<Key>(&["gpu", "direction:action:colour", "me@host/a+b"], is_word);
+        check::<CardId>(&["t1", "t4294967295"], is_word);
+        check::<CardRef>(&["t1", "#2"], |text| text.starts_with(['t', '#']));
+        check::<TurnId>(&["ship@42"], is_word);
+        check::<crate::Dur>(&["200ms", "1h 30m", "1.5 hours", "5200w", "01:30:00.5", "2d ago", "0"], is_word);
+        check::<crate::Zone>(&["UTC", "America/Sao_Paulo", "Etc/GMT+3"], is_word);
+        check::<crate::TimeOfDay>(&["09:00", "24:00", "7:5"], |text| text.len() == 5);
+        check::<crate::Repository>(&["github.com/o/r.js"], |text| !text.starts_with('-') && !text.contains("/../"));
+        check::<crate::IssueUrl>(
+            &["https://www.GitHub.com/o/r.js/issues/7?x=1#c", "git.example/o/r/issues/12/"],
+            is_word,
+        );
+        check::<crate::Time>(
+            &[
+                "2027-03-01T09:00:00Z",
+                "1969-12-31 23:59:59.9995-03:00",
+                "9999-12-30T22:00:00.99Z",
+                "-009999-01-03T00:00Z",
+            ],
+            |text| text.ends_with('Z'),
+        );
+    }
+}

@@ -115,8 +115,10 @@ impl FromStr for IssueUrl {
         // What is copied from a browser may point at a comment.
         let page = text.trim().split(['#', '?']).next().unwrap_or_default().trim_end_matches('/');
         let page = page.strip_prefix("https://").unwrap_or(page);
-        match page.strip_prefix("www.").unwrap_or(page).split('/').collect::<Vec<_>>()[..] {
+        match page.split('/').collect::<Vec<_>>()[..] {
             [host, owner, name, "issues", number] => {
+                let host = host.to_ascii_lowercase();
+                let host = host.trim_start_matches("www.");
                 let repository = format!("{host}/{owner}/{name}").parse().map_err(|_| Expected(FORM))?;
                 let number = number.parse::<i32>().ok().filter(|number| *number > 0).ok_or(Expected(FORM))?;
                 Ok(Self { repository, number: number.unsigned_abs() })

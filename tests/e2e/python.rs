@@ -579,3 +579,42 @@ fn a_long_chain_keeps_every_link() {
     assert_eq!(old.0.json(&["todo", "show", "t2"])["after"], json!(["t1239"]));
     assert_eq!(old.0.json(&["todo", "show", "t5000"])["after"], json!(["t1237"]));
 }
+
+#[test]
+fn fuzzed_files_import_a_sound_goal_or_nothing() {
+    const TODOS: &str = "---\nobjective: \"Paint\"\n---\n\n## Objective\n\n> Paint it\n\n## User Todo\n\n- [ ] Which colour?\n  \
+        <!-- loopx: todo_id=ask task_class=user_gate unblocks_todo_id=paint -->\n\n## Agent Todo\n\n- [x] [P0] Sand\n  it well\n  \
+        <!-- loopx: todo_id=sand evidence=photo%3A1 completed_at=2020-05-01T10:30:00Z validation_command=./smooth%20-v -->\n\
+        - [-] Paint\n  <!-- loopx: todo_id=paint resume_when=todo_done:sand claimed_by=ann -->\n```\n- [ ] An example\n```\n";
+    let (stored, head) = shed();
+    stored.file_store(head);
+    let written = Old::new(json!({"coordination": {"registered_agents": ["ann"]}}));
+    written.write(STATE, TODOS);
+    for old in [stored, written] {
+        let (files, mut owner) = (Vec::from_iter(old.files()), old.0.owner());
+        let import = json!({"path": old.0.project, "runtime_root": old.0.path("runtime")});
+        owner.ok("import", import.clone());
+        owner.ok("deleteGoal", json!({"goal": "g"}));
+        loopx_fuzz::fuzz(150, |fuzzer| {
+            // The larger of two, which has more to get wrong.
+            let (path, sound) =
+                std::cmp::max_by_key(fuzzer.pick(&files), fuzzer.pick(&files), |(_, bytes)| bytes.len());
+            match serde_json::from_slice(sound).ok().filter(|_| !fuzzer.one_in(4)) {
+                Some(json) => fs::write(path, fuzzer.json(&json).to_string()).unwrap(),
+                None => fs::write(path, fuzzer.bytes(&[sound])).unwrap(),
+            }
+            let response = owner.call("import", import.clone());
+            fs::write(path, sound).unwrap();
+            let goals = owner.ok("listGoals", json!({}))["items"].take();
+            if response.get("error").is_some() {
+                let code = &response["error"]["data"]["code"];
+                assert!(goals == json!([]) && code.is_string() && code != "store_unavailable", "{response}");
+            }
+            for goal in goals.as_array().unwrap() {
+                owner.ok("listTodos", json!({"goal": goal["goal"]}));
+                assert_eq!(owner.ok("verifyStore", json!({}))["faults"], json!([]));
+                owner.ok("deleteGoal", json!({"goal": goal["goal"]}));
+            }
+        });
+    }
+}

@@ -269,3 +269,23 @@ fn a_log_with_a_gap_is_not_exported_and_one_that_is_gone_is_missed() {
     sandbox.loopx(&["export", "-g", "g"]).fails_with(&["log of g is damaged"]);
     assert_eq!(sandbox.json(&["quota", "should-run", "-g", "h"])["quota"]["state"], "blocked_health");
 }
+
+#[test]
+fn a_fuzzed_export_imports_all_or_nothing() {
+    let (export, there) = (worked().loopx(&["export", "-g", "g"]).ok(), running());
+    let (mut owner, path) = (there.owner(), there.path("in.jsonl"));
+    let events = export.lines().count() - 2;
+    loopx_fuzz::fuzz(300, |fuzzer| {
+        fs::write(&path, fuzzer.bytes(&[&export])).unwrap();
+        let response = owner.call("import", json!({"path": path}));
+        if response.get("result").is_some() {
+            let history = owner.ok("listHistory", json!({"goal": "g"}))["items"].take();
+            assert_eq!(history.as_array().unwrap().iter().filter(|it| it["kind"] != "goal_restored").count(), events);
+            assert_eq!(owner.ok("getCard", json!({"goal": "g", "card": "t1"}))["text"], "Parse naïve 输入");
+            owner.ok("deleteGoal", json!({"goal": "g"}));
+        } else {
+            assert_eq!(response["error"]["data"]["code"], "invalid_params", "{response}");
+        }
+        assert_eq!(owner.ok("listGoals", json!({}))["items"], json!([]));
+    });
+}

@@ -232,3 +232,32 @@ fn report(error: &anyhow::Error, format: Format) -> Exit {
     }
     Exit::Error
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each value parser is reached through the option that has it.
+    #[test]
+    fn a_fuzzed_value_of_any_option_is_taken_or_gives_a_usage_error() {
+        fn options(command: &clap::Command, path: &[String], found: &mut Vec<Vec<String>>) {
+            let path = [path, &[command.get_name().to_owned()]].concat();
+            let valued = command.get_arguments().filter(|option| option.get_action().takes_values());
+            found.extend(
+                valued.map(|option| [&path[..], &[format!("--{}", option.get_long().unwrap_or_default())]].concat()),
+            );
+            command.get_subcommands().for_each(|command| options(command, &path, found));
+        }
+        let (mut command, mut all) = (Cli::command(), Vec::new());
+        command.build();
+        options(&command, &[], &mut all);
+        assert!(all.len() > 300, "{}", all.len());
+        let seeds = ["loss<=0.5", "name=[1]", "09:00-18:00", "mon-fri", "1h30m", "t1", "500k", "Europe/Berlin"];
+        loopx_fuzz::fuzz(5_000, |fuzzer| {
+            let words = [&fuzzer.pick(&all)[..], &[fuzzer.text(&seeds)]].concat();
+            if let Err(error) = command.try_get_matches_from_mut(&words) {
+                assert!(error.exit_code() == 2 || words.last().unwrap().starts_with('-'), "{words:?}: {error}");
+            }
+        });
+    }
+}

@@ -198,4 +198,21 @@ mod tests {
             assert_eq!(read(file.path()).unwrap(), [NewTodo::new("één"), NewTodo::new("two")]);
         }
     }
+
+    #[test]
+    fn a_fuzzed_plan_is_refused_or_gives_todos_that_wait_only_for_each_other() {
+        let seeds = [
+            "# Plan\n\n- [x] Done\n- [ ] [P0] Ship `v2`\n  with notes\n  - [ ] Parse\n    - [X] Lex\n\n1. [ ] Tidy\n",
+            "> - [ ] Quoted\n\n```\n- [ ] an example\n```\n<!--\n- [ ] not now\n-->\n* [ ] één\n",
+            "{\"text\": \"a\"}\n[{\"text\": \"b\", \"priority\": 1}]\n",
+        ];
+        loopx_fuzz::fuzz(3_000, |fuzzer| {
+            let todos = parse(&fuzzer.text(&seeds)).unwrap_or_default();
+            for (todo, position) in todos.iter().zip(1_u32..) {
+                let is_later = |card: &CardRef| matches!(card, CardRef::Position(n) if (position + 1..=todos.len() as u32).contains(n));
+                assert!(todo.terms.after.iter().flatten().flatten().all(is_later), "{todos:?}");
+            }
+            assert_eq!(parse(&json!(todos).to_string()).unwrap_or_default(), todos);
+        });
+    }
 }

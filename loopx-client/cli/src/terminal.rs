@@ -69,4 +69,15 @@ mod tests {
         let json = serde_json::to_string(hostile).unwrap();
         assert_eq!(serde_json::from_str::<String>(&escaped(&json)).unwrap(), hostile);
     }
+
+    #[test]
+    fn fuzzed_text_cannot_drive_the_terminal_or_break_a_line() {
+        loopx_fuzz::fuzz(2_000, |fuzzer| {
+            let (text, width) = (fuzzer.text(&["a\x1b[2J\u{9b}31m\r\n\u{202e}é 漢字"]), fuzzer.rng.usize(..20));
+            assert!(!escaped(&text).replace(['\n', '\t'], "").contains(char::is_control));
+            assert_eq!(serde_json::from_str::<String>(&escaped(&serde_json::to_string(&text).unwrap())).unwrap(), text);
+            let line = clipped(&text, width);
+            assert!(line.chars().count() <= width + 1 && !line.contains(['\n', '\r']));
+        });
+    }
 }

@@ -38,7 +38,9 @@ pub(crate) fn next_shift(hours: &WorkingHours, now: Time) -> Option<Time> {
         .filter(|date| hours.days.is_empty() || hours.days.contains(&day(date.weekday())))
         .find_map(|date| {
             let last_day = if hours.end > hours.start { date } else { date.tomorrow().ok()? };
-            (instant(last_day, hours.end.0)? > now).then_some(instant(date, hours.start.0)?)
+            let start = instant(date, hours.start.0)?;
+            // A change of the clocks may skip a short shift altogether.
+            (instant(last_day, hours.end.0)? > now.max(start)).then_some(start)
         })
         .filter(|&start| start > now)
 }
@@ -108,5 +110,57 @@ mod tests {
         assert_eq!(next("2027-01-01T21:00:00Z"), None);
         assert_eq!(next("2027-01-02T04:59:59Z"), None);
         assert_eq!(next("2027-01-02T05:00:00Z").unwrap(), "2027-01-08T21:00:00Z");
+    }
+
+    /// Among them are zones that shift by half an hour, at midnight, and by a whole day.
+    fn some_zone_and_time(fuzzer: &mut loopx_fuzz::Fuzzer) -> (Zone, Time) {
+        let zone = fuzzer.pick(&["UTC", "America/New_York", "Australia/Lord_Howe", "America/Santiago", "Pacific/Apia"]);
+        let (zone, time): (Zone, _) =
+            (zone.parse().unwrap(), Time(fuzzer.rng.i64(1_300_000_000_000..2_000_000_000_000)));
+        let shift = zone.0.following(time.timestamp()).next().filter(|_| fuzzer.rng.bool());
+        let near = shift.map(|shift| Time(shift.timestamp().as_millisecond() + fuzzer.rng.i64(-90_000_000..9_000_000)));
+        (zone, near.unwrap_or(time))
+    }
+
+    #[test]
+    fn a_fuzzed_cron_expression_is_refused_or_always_moves_on() {
+        let seeds =
+            ["30 2 * * *", "*/15 0-3,23 1,L * MON-FRI", "0 0 29 2 *", "@daily", "5 1 15W JAN-MAR *", "0 0 * * 5#2"];
+        loopx_fuzz::fuzz(1_000, |fuzzer| {
+            let (cron, (zone, mut time)) = (fuzzer.text(&seeds), some_zone_and_time(fuzzer));
+            for _ in 0..3 {
+                let Ok(next) = next_occurrence(&cron, &zone, time) else { return };
+                assert!(next > time && next.0 % 60_000 == 0, "{next} after {time} in {zone}");
+                time = next;
+            }
+        });
+    }
+
+    #[test]
+    fn fuzzed_working_hours_have_begun_when_they_say_so() {
+        loopx_fuzz::fuzz(3_000, |fuzzer| {
+            let (zone, now) = some_zone_and_time(fuzzer);
+            let [start, end] =
+                [(); 2].map(|()| format!("{}:{}", fuzzer.rng.u8(..24), fuzzer.pick(&["00", "30"])).parse().unwrap());
+            let days = [Day::Fri, Day::Sat, Day::Sun].into_iter().filter(|_| fuzzer.rng.bool()).collect();
+            let hours = WorkingHours { zone, days, start, end };
+            fuzzer.note(format!("{} at {now}", serde_json::json!(hours)));
+            if let Some(next) = next_shift(&hours, now) {
+                assert!(next > now && next_shift(&hours, next).is_none(), "{next}");
+            } else {
+                let local = hours.zone.0.to_datetime(now.timestamp());
+                let near = [local.date().yesterday().unwrap(), local.date()].map(|date| day(date.weekday()));
+                assert!(hours.days.is_empty() || near.iter().any(|day| hours.days.contains(day)));
+            }
+        });
+    }
+
+    #[test]
+    fn a_shift_that_the_clocks_skip_is_not_waited_for() {
+        // Santiago goes from 00:00 to 01:00 on 12 August 2018.
+        let (start, end) = ("00:30".parse().unwrap(), "01:00".parse().unwrap());
+        let hours = WorkingHours { zone: "America/Santiago".parse().unwrap(), days: Vec::new(), start, end };
+        let next = next_shift(&hours, "2018-08-11T18:00:00Z".parse().unwrap());
+        assert_eq!(next.unwrap().to_string(), "2018-08-13T03:30:00Z");
     }
 }

@@ -277,4 +277,27 @@ mod tests {
             assert_eq!(redact(text), text);
         }
     }
+
+    #[test]
+    fn fuzzed_text_is_redacted_just_when_it_is_refused_and_then_passes() {
+        let seeds: Vec<_> = credentials().into_iter().map(|(text, _)| text).collect();
+        let is_refused = |text: &str| refuse_secrets(&json!({"text": text})).is_err();
+        loopx_fuzz::fuzz(3_000, |fuzzer| {
+            let text = fuzzer.text(&seeds);
+            let safe = redact(&text);
+            assert_eq!(safe != text, is_refused(&text));
+            assert!(!is_refused(&safe), "{safe}");
+            let bytes = fuzzer.rng.usize(..100);
+            assert!(excerpt(&text, bytes).len() <= bytes && shorten(&text, bytes).len() <= bytes);
+        });
+    }
+
+    #[test]
+    fn no_fuzzed_line_hides_a_credential_on_the_next() {
+        let (seeds, token) = (Vec::from_iter(credentials().into_iter().map(|(text, _)| text)), "Zq8".repeat(12));
+        loopx_fuzz::fuzz(2_000, |fuzzer| {
+            let text = format!("{}\nghp_{token}\n{}", fuzzer.text(&seeds), fuzzer.text(&seeds));
+            assert!(!redact(&text).contains(&token[..9]));
+        });
+    }
 }

@@ -126,8 +126,9 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// Far above any real count, and so low that no sum of them overflows.
 fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or(0)
+    value.as_u64().unwrap_or(0).min(1 << 36)
 }
 
 fn strings<const N: usize>(words: [&str; N]) -> Argv {
@@ -196,5 +197,50 @@ mod tests {
             Some(LimitKind::Authentication)
         );
         assert_eq!(limit(hear(&claude::Claude, &[result(json!(400))])), None);
+    }
+
+    #[test]
+    fn fuzzed_events_give_a_usage_that_can_be_charged_and_a_time_that_can_be_stored() {
+        let usage =
+            json!({"input_tokens": 9, "cached_input_tokens": 4, "cache_creation_input_tokens": 2, "output_tokens": 3});
+        let model = json!({"inputTokens": 9, "cacheCreationInputTokens": 2, "outputTokens": 3});
+        let blocks =
+            json!([{"type": "text", "text": "Hi"}, {"type": "tool_use", "name": "Bash", "input": {"command": "ls"}}]);
+        let failed = |message: &str| json!({"type": "turn.failed", "error": {"message": message}});
+        let codex = [
+            json!({"type": "thread.started", "thread_id": "t"}),
+            json!({"type": "item.completed", "item": {"type": "agent_message", "text": "{\"outcome\": \"done\"}"}}),
+            json!({"type": "turn.completed", "usage": usage}),
+            failed("You’ve hit your usage limit. Try again at Dec 30th, 2031 11:59 PM."),
+            failed("usage limit; try again at 2:26 PM."),
+            failed("unexpected status: 503 Unavailable"),
+        ];
+        let claude = [
+            json!({"type": "system", "subtype": "init", "session_id": "s"}),
+            json!({"type": "assistant", "message": {"id": "m", "usage": usage, "content": blocks}}),
+            json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1_925_000_000}}),
+            json!({"type": "result", "is_error": true, "api_error_status": 429, "result": "Slow down"}),
+            json!({"type": "result", "total_cost_usd": 0.5, "modelUsage": {"a": model, "b": model}}),
+        ];
+        let env = Env::from([("TZ".to_owned(), "America/Sao_Paulo".to_owned())]);
+        for (client, events) in [(&codex::Codex as &dyn Client, &codex[..]), (&claude::Claude, &claude)] {
+            loopx_fuzz::fuzz(1_000, |fuzzer| {
+                let mut heard = Heard::default();
+                for _ in 0..8 {
+                    let event = fuzzer.pick(events);
+                    let line = if fuzzer.one_in(3) {
+                        fuzzer.text(&[event.to_string()])
+                    } else {
+                        fuzzer.json(event).to_string()
+                    };
+                    heard.line(client, line.as_bytes(), Some(&env));
+                    let cost = heard.totals.unwrap_or_default().since(heard.running).cost_usd;
+                    assert!(cost.is_none_or(|cost| cost.is_finite() && cost >= 0.0));
+                    if let Some(Finish::TurnedAway(limit, _)) = &heard.finish {
+                        serde_json::from_value::<ProviderLimit>(json!(limit)).unwrap();
+                    }
+                }
+            });
+        }
     }
 }

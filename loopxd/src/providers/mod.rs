@@ -84,9 +84,26 @@ fn typed<T: DeserializeOwned>(answer: Value) -> Result<T> {
 /// JSON, in which what Python, C and the shell print for a number that is not finite is read as null.
 fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     let words = ["-infinity", "infinity", "-inf", "inf", "-nan", "nan"];
-    let mended = text.split('"').enumerate().map(|(index, part)| match index % 2 {
+    // With their other spelling, each quote that is left begins or ends a string.
+    let plain = text.replace(r"\\", r"\u005c").replace(r#"\""#, r"\u0022");
+    let mended = plain.split('"').enumerate().map(|(index, part)| match index % 2 {
         0 => words.iter().fold(part.to_lowercase(), |part, word| part.replace(word, "null")),
         _ => part.to_owned(),
     });
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended.collect::<Vec<_>>().join("\"")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_that_is_not_finite_is_null_whatever_fuzzed_text_is_beside_it() {
+        loopx_fuzz::fuzz(2_000, |fuzzer| {
+            let note = serde_json::json!(fuzzer.text(&["Loss is NaN", r#"the "Infinity" run"#]));
+            let word = fuzzer.pick(&["NaN", "-Infinity", "inf", "-nan"]);
+            let read = parse::<serde_json::Value>(&format!(r#"{{"note": {note}, "Loss": {word}}}"#));
+            assert_eq!(read.unwrap(), serde_json::json!({"note": note, "Loss": null}));
+        });
+    }
 }

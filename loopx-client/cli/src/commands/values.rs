@@ -121,4 +121,23 @@ mod tests {
     fn a_range_of_days_may_cross_the_weekend() {
         assert_eq!(days("Fri-Mon,wed").unwrap(), [Day::Fri, Day::Sat, Day::Sun, Day::Mon, Day::Wed]);
     }
+
+    #[test]
+    fn fuzzed_values_are_refused_or_in_range() {
+        let seeds =
+            ["20,000,000", "1.5M", "$12.50", "P2", "2h ago", "2027-03-01 09:00", "Fri-Mon,wed", "gpu=2", "none"];
+        loopx_fuzz::fuzz(5_000, |fuzzer| {
+            let text = fuzzer.text(&seeds);
+            if let Ok(Limit(Some(count))) = count_limit(&text) {
+                assert_eq!(count_limit(&count.to_string()).unwrap().0, Some(count));
+            }
+            assert!(cost_limit(&text).ok().and_then(|limit| limit.0).is_none_or(f64::is_finite));
+            assert!(priority(&text).unwrap_or(0) <= 3);
+            assert!(days(&text).unwrap_or_default().len() <= 7 * text.split(',').count());
+            assert!(pool(&text).is_err() || text.contains('='));
+            for time in [moment(&text), past_moment(&text)].into_iter().flatten() {
+                assert_eq!(time.to_string().parse(), Ok(time));
+            }
+        });
+    }
 }

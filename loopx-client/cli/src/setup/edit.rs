@@ -6,7 +6,7 @@ use jsonc_parser::{
     cst::{CstInputValue, CstObject, CstRootNode},
 };
 use serde_json::{Value, json};
-use toml_edit::{Array, DocumentMut, Item, Table};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table};
 
 const SKILL: &str = include_str!("SKILL.md");
 const SKILL_MARK: &str = "Installed by `loopx setup`";
@@ -70,7 +70,7 @@ impl Content {
                     old.strip_prefix('\u{feff}').map_or(("", old), |json| ("\u{feff}", json))
                 });
                 // The client would not read what is not plain JSON, so our entry would be of no use in it.
-                if !json.trim().is_empty() {
+                if !json.trim_matches([' ', '\t', '\r', '\n']).is_empty() {
                     serde_json::from_str::<serde::de::IgnoredAny>(json)?;
                 }
                 let root = CstRootNode::parse(json, &ParseOptions::default())?;
@@ -197,15 +197,46 @@ fn toml_server(document: &mut DocumentMut, wanted: Option<(&String, &Vec<&str>, 
     }
     let mut implicit = Table::new();
     implicit.set_implicit(true);
-    let servers = document
-        .entry("mcp_servers")
-        .or_insert(implicit.into())
-        .as_table_like_mut()
-        .context("`mcp_servers` is not a table")?;
+    let servers = document.entry("mcp_servers").or_insert(implicit.into());
+    // A table with a header would not be written within an inline one.
+    let empty = if servers.is_inline_table() { InlineTable::new().into() } else { Table::new().into() };
     // Settings that the user has added to our entry stay.
-    let server = servers.entry("loopx").or_insert(Table::new().into());
+    let server = servers.as_table_like_mut().context("`mcp_servers` is not a table")?.entry("loopx").or_insert(empty);
     server["command"] = toml_edit::value(program);
     server["args"] = toml_edit::value(Array::from_iter(arguments.iter().copied()));
     server["env_vars"] = toml_edit::value(Array::from_iter(variables.iter().copied()));
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_settings_are_refused_or_get_our_entry_once_and_stay_readable() {
+        let json = [
+            r#"{"model": "x", "mcpServers": {"other": {"args": [1]}}, "hooks": {"Stop": [{"hooks": []}]}}"#,
+            "\u{feff}{\r\n}",
+        ];
+        let toml = [
+            "model = \"x\" # mine\r\n[mcp_servers.other]\r\nargs = [\"é\"]\r\n",
+            "mcp_servers = { other = { a = 1 } }\nb.c = '''\nd'''",
+        ];
+        let server =
+            Content::TomlServer { program: "loopx".to_owned(), arguments: vec!["mcp"], variables: vec!["HOME"] };
+        for (content, seeds) in [
+            (Content::JsonServer(json!({"command": "loopx", "args": ["mcp"]})), json),
+            (Content::Hooks { hook: "loopx hook".to_owned(), allow: Some("mcp__loopx") }, json),
+            (server, toml),
+        ] {
+            loopx_fuzz::fuzz(1_000, |fuzzer| {
+                let old = fuzzer.text(&seeds);
+                let Ok(Some(new)) = content.edited(Some(&old), true) else { return };
+                assert_eq!(content.edited(Some(&new), true).unwrap().as_ref(), Some(&new));
+                let removed = content.edited(Some(&new), false).unwrap().unwrap_or_default();
+                assert!(new.contains("loopx") && !removed.contains("loopx"), "{new}\n{removed}");
+                assert_eq!(removed.contains("other"), old.contains("other"));
+            });
+        }
+    }
 }

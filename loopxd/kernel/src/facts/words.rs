@@ -199,4 +199,24 @@ mod tests {
             assert!(!asked.is_empty() && asked.iter().all(|word| held.contains(word)), "{word}: {asked:?} in {held:?}");
         }
     }
+
+    #[test]
+    fn fuzzed_text_folds_once_for_all_and_is_found_by_its_own_words() {
+        let seeds = [
+            "Straße ΣΊΣΥΦΟΣ İstanbul",
+            "retries stopped caching",
+            "使用Redis缓存 ﾀｲﾑｱｳﾄ",
+            "데이터베이스가 ฐานข้อมูล",
+            "धीमा ǰ ¨",
+        ];
+        loopx_fuzz::fuzz(2_000, |fuzzer| {
+            let text = fuzzer.text(&seeds);
+            let key = folded(&text);
+            assert_eq!(folded(&key), key);
+            assert_eq!(folded(&text.nfd().collect::<String>()), key);
+            let held = std::collections::BTreeSet::from_iter(words(&text, true));
+            assert!(held.iter().all(|word| !word.is_empty() && !word.contains(char::is_whitespace)), "{held:?}");
+            assert!(words(&text, false).iter().all(|word| held.contains(word)));
+        });
+    }
 }

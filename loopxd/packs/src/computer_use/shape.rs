@@ -99,3 +99,23 @@ fn form_of(path: &str) -> &'static str {
 fn dotted(pointer: &str) -> String {
     if pointer.is_empty() { "the record".to_owned() } else { format!("{:.200}", pointer[1..].replace('/', ".")) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_record_is_refused_or_reads_back_as_it_is_written() {
+        let receipt = serde_json::json!({
+            "request_id": "g@7/t1", "idempotency_key": "post-1", "stop_reason": "completed", "evidence": "page:1",
+            "gate_binding": {"gate": "t2", "revision": 5}, "attempted": [{"action": "type", "origin": "https://blog.example"}],
+            "observed": {"summary": "Typed 2 < 3", "read_back": {"found": true, "url": "https://blog.example/1"}},
+        });
+        read::<ActionReceipt>(&receipt).unwrap();
+        loopx_fuzz::fuzz(2_000, |fuzzer| {
+            if let Ok(record) = read::<ActionReceipt>(&fuzzer.json(&receipt)) {
+                assert_eq!(read::<ActionReceipt>(&serde_json::json!(record)).unwrap(), record);
+            }
+        });
+    }
+}

@@ -71,4 +71,17 @@ mod tests {
             assert!(Url::parse(given).is_none(), "{given}");
         }
     }
+
+    #[test]
+    fn a_fuzzed_address_has_one_spelling_and_a_plain_origin() {
+        let seeds = ["HTTPS://Blog.Example:443/New?to=a@b#c", "http://[::1]:8080/é a", "https://blog.example"];
+        loopx_fuzz::fuzz(5_000, |fuzzer| {
+            let Some(url) = Url::parse(&fuzzer.text(&seeds)) else { return };
+            let again = Url::parse(&url.to_string()).unwrap();
+            assert_eq!((&again.origin, &again.rest), (&url.origin, &url.rest));
+            assert!(
+                url.to_string().bytes().all(|byte| byte.is_ascii_graphic()) && !url.origin.contains(['@', '\\', '%'])
+            );
+        });
+    }
 }

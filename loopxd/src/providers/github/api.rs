@@ -189,4 +189,24 @@ mod tests {
         };
         assert!(has_data("NOT_FOUND") && !has_data("FORBIDDEN") && !has_data("RESOURCE_LIMITS_EXCEEDED"));
     }
+
+    #[test]
+    fn a_fuzzed_response_gives_only_its_own_data_and_a_bounded_hold() {
+        let spent = "X-Ratelimit-Remaining: 0\r\nX-Ratelimit-Reset: 1300\r\n";
+        let seeds = [
+            printed(
+                "200 OK",
+                spent,
+                json!({"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]}),
+            ),
+            printed("429 Too Many Requests", "Retry-After: 7\r\n", json!({})),
+            printed("200 OK", "", json!({"data": {"repository": null}, "errors": [{"type": "NOT_FOUND"}]})),
+        ];
+        loopx_fuzz::fuzz(3_000, |fuzzer| {
+            let printed = fuzzer.text(&seeds);
+            let response = Response::read(&printed);
+            assert!(response.hold(UNIX_EPOCH + Duration::from_secs(1_000)) <= Some(LONGEST_HOLD));
+            assert!(response.data().is_none() || printed.contains("\"data\"") && printed.trim_end().ends_with('}'));
+        });
+    }
 }

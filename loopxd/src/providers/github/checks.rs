@@ -204,4 +204,17 @@ mod tests {
             assert_eq!(judged.into_iter().map(|(_, verdict)| verdict).collect::<Vec<_>>(), expected, "{contexts:?}");
         }
     }
+
+    #[test]
+    fn no_fuzzed_answer_passes_without_a_word_that_says_so() {
+        let status = json!({"__typename": "StatusContext", "id": "", "context": "test", "state": "ERROR"});
+        let suite = json!({"id": "9", "databaseId": 1, "status": "COMPLETED", "conclusion": "STARTUP_FAILURE"});
+        let seed =
+            json!([[run(1, "ci", "COMPLETED", Some("FAILURE")), run(2, "docs", "QUEUED", None), status], [suite]]);
+        loopx_fuzz::fuzz(2_000, |fuzzer| {
+            if let Ok((contexts, suites)) = serde_json::from_value(fuzzer.json(&seed)) {
+                assert!(judge(contexts, suites).iter().all(|(_, verdict)| *verdict != Passed));
+            }
+        });
+    }
 }

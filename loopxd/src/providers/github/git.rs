@@ -27,6 +27,8 @@ impl Remote {
     pub(super) fn repository(&self, host: &str) -> Option<Repository> {
         let (scheme, rest) = self.url.split_once("://").unwrap_or(("ssh", &self.url));
         let (authority, path) = rest.split_once(if self.url.contains("://") { '/' } else { ':' })?;
+        // Either would end the host's name, so what looks like the host after it is none.
+        let authority = authority.split(['#', '?']).next()?;
         let named = authority.rsplit('@').next()?.split(':').next()?.to_ascii_lowercase();
         // People with two accounts give the host another name in their SSH settings.
         let is_alias = !named.contains('.') || named.starts_with(&format!("{host}-")) || named == format!("ssh.{host}");
@@ -173,5 +175,19 @@ mod tests {
             let found = Remote { name: String::new(), url: url.to_owned(), for_push: false }.repository("github.com");
             assert_eq!(found, is_ours.then(|| "github.com/o/r".parse().unwrap()), "{url}");
         }
+    }
+
+    #[test]
+    fn a_fuzzed_web_remote_is_ours_only_if_it_is_on_our_host() {
+        let seeds =
+            ["https://me:word@GitHub.com/o/r.git/", "https://github.com:443/o/r", "git@github.com-work:o/r.git"];
+        loopx_fuzz::fuzz(5_000, |fuzzer| {
+            let remote = Remote { name: String::new(), url: fuzzer.text(&seeds), for_push: false };
+            let Some(found) = remote.repository("github.com") else { return };
+            assert!(found.host == "github.com" && remote.url.contains(&format!("{}/{}", found.owner, found.name)));
+            if let Some(Ok(uri)) = remote.url.starts_with("https://").then(|| remote.url.parse::<ureq::http::Uri>()) {
+                assert!(uri.host().unwrap().eq_ignore_ascii_case("github.com"), "{uri}");
+            }
+        });
     }
 }

@@ -170,3 +170,30 @@ fn by(what: &str, author: Option<User>) -> String {
 fn quote(source: &str, text: &str, bytes: usize) -> Untrusted {
     Untrusted { source: source.to_owned(), text: shown(text.trim(), bytes) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_details_are_quoted_short_and_without_control_characters() {
+        let note = json!({"path": "a", "message": "No\x1b[0m", "annotationLevel": "FAILURE", "location": {"start": {"line": 1}}});
+        let remark = json!({"path": "a", "line": null, "originalLine": 1, "body": "Use a capital"});
+        let seed = json!({"nodes": [
+            {"__typename": "CheckRun", "id": "1", "name": "lint", "summary": "1 problem", "annotations": {"nodes": [note]}},
+            {"__typename": "CheckSuite", "id": "2", "url": "", "workflowRun": {"workflow": {"name": "Nightly"}}},
+            {"__typename": "StatusContext", "id": "3", "context": "ci", "description": "Failed"},
+            {"__typename": "PullRequestReview", "id": "4", "body": "No", "author": {"login": "m"}, "comments": {"nodes": [remark]}},
+        ]});
+        assert_eq!(Nodes::<Detail>::deserialize(&seed).unwrap().into_iter().count(), 4);
+        loopx_fuzz::fuzz(1_000, |fuzzer| {
+            let details = Nodes::<Detail>::deserialize(fuzzer.json(&seed)).into_iter().flatten();
+            for Untrusted { text, .. } in details.flat_map(|detail| detail.said.quotes()) {
+                assert!(
+                    text.len() <= BODY_BYTES && !text.replace(['\n', '\t'], "").contains(char::is_control),
+                    "{text}"
+                );
+            }
+        });
+    }
+}

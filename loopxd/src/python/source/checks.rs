@@ -58,3 +58,18 @@ fn split(line: &str) -> Option<Argv> {
     let unmask = |word| MASKS.iter().fold(word, |word: String, (plain, mask)| word.replace(mask, plain));
     Some(shlex::split(&masked)?.into_iter().map(unmask).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_words_that_are_quoted_as_python_does_are_split_back() {
+        loopx_fuzz::fuzz(2_000, |fuzzer| {
+            let words = [(); 3].map(|()| fuzzer.text(&["grep", "dry$ #1", r#"it's "`a`" \"#]));
+            let quoted = words.each_ref().map(|word| format!("'{}'", word.replace('\'', r#"'"'"'"#)));
+            assert_eq!(split(&quoted.join(" ")).unwrap(), words);
+            split(&words.join(" "));
+        });
+    }
+}
