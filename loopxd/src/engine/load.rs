@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Context;
 use loopx_kernel::{Archive, Goal, Kernel, Library, Restart, Shared, Stream};
-use loopx_proto::{GoalId, NoticeKind, Notification, Time};
+use loopx_proto::{GoalId, NoticeKind, Notification, Refusal, Time};
 use tokio::sync::mpsc;
 
 use super::{Agendas, Batch, Engine, Feed, Handle, State, Watches, handle::Write};
@@ -46,6 +46,7 @@ impl<S: Log> Engine<S> {
             committed: 0,
             generation: None,
             stale: !is_shared,
+            restarted: false,
             failure: None,
             held: Default::default(),
         };
@@ -56,11 +57,8 @@ impl<S: Log> Engine<S> {
         if !is_shared {
             engine.state.now = engine.clock.now();
         }
-        for goal in engine.state.goal_ids() {
-            engine.execute(Write::unanswered(Restart { goal }), &Archive::default());
-        }
         // If the disk is full this fails, and the daemon still serves reads.
-        let committed = engine.commit_and(false).await;
+        let committed = engine.restart().await;
         engine.store.leave().await;
         if is_shared {
             committed?;
@@ -68,6 +66,14 @@ impl<S: Log> Engine<S> {
             deleted.for_each(|goal| engine.state.files.forget(goal.id()));
         }
         Ok((engine, Handle::new(sender), agendas))
+    }
+
+    /// Ends the turns whose hosts went with the last daemon. No other write may come before this has been committed.
+    pub(super) async fn restart(&mut self) -> Result<(), Refusal> {
+        for goal in self.state.goal_ids() {
+            self.execute(Write::unanswered(Restart { goal }), &Archive::default());
+        }
+        self.commit_and(false).await.inspect(|()| self.restarted = true)
     }
 
     pub(super) async fn reload(&mut self, goals: &[GoalId]) -> store::Result<()> {

@@ -67,6 +67,7 @@ pub(crate) struct Engine<S> {
     generation: Option<i64>,
     /// A commit failed, so the goals that the batch touched are ahead of the store.
     stale: bool,
+    restarted: bool,
     /// How the store last failed, and when the engine may start work of its own again.
     failure: Option<(Time, Refusal)>,
     /// It is standing still on purpose, which the watchdog must not take for a hang.
@@ -198,6 +199,9 @@ impl<S: Log> Engine<S> {
             }
         };
         self.failure.take_if(|_| !pauses);
+        if !self.restarted && self.restart().await.is_err() {
+            return (known, Ok(()));
+        }
         if is_shared {
             self.review();
         }
