@@ -44,7 +44,8 @@ pub(crate) async fn run(home: Home, config: Config) -> anyhow::Result<()> {
         None => None,
     };
     let files = GoalFiles::new(&home);
-    let (engine, handle, mut agendas) = Engine::load(store.for_engine(), clock::system(), files.clone()).await?;
+    let loaded = Engine::load(store.for_engine(), clock::system(), files.clone()).await;
+    let (engine, handle, mut agendas) = loaded.map_err(|error| with_remedy(error, store.file()))?;
     #[cfg(unix)]
     let held = engine.held.clone();
     let engine = tokio::spawn(engine.run());
@@ -103,7 +104,10 @@ async fn open_store(home: &Home, config: &Config) -> anyhow::Result<Store> {
     let Some(address) = config.store.address()? else {
         let path = store_path(home);
         let _ = fs::remove_file(home.path().join(SHARED_MARK));
-        return Store::open(&path).await.with_context(|| format!("cannot open {}", path.display()));
+        return Store::open(&path).await.map_err(|error| match error {
+            store::Error::Newer | store::Error::Io(_) => anyhow::anyhow!("cannot open {}: {error}", path.display()),
+            error => with_remedy(anyhow::anyhow!("cannot open {}: {error}", path.display()), Some(&path)),
+        });
     };
     let machine = config.store.machine()?.map_or_else(|| tenure::machine_name(home), Ok)?;
     let store = Store::connect(&address, machine, config.store.lease)
@@ -111,6 +115,12 @@ async fn open_store(home: &Home, config: &Config) -> anyhow::Result<Store> {
         .with_context(|| format!("cannot open {address}"))?;
     private::replace(&home.path().join(SHARED_MARK), address.to_string().as_bytes())?;
     Ok(store)
+}
+
+/// Without a daemon, neither the doctor nor a restore can help.
+fn with_remedy(error: anyhow::Error, file: Option<&std::path::Path>) -> anyhow::Error {
+    let Some(file) = file.map(std::path::Path::display) else { return error };
+    anyhow::anyhow!("{error:#}. If it is damaged, move {file}* aside and copy a backup from backups/ to {file}")
 }
 
 /// A command that starts the daemon, such as a hook, may lack the variable that the last one was started with.
