@@ -122,4 +122,13 @@ mod tests {
             assert!(!verifies(url), "{url}");
         }
     }
+
+    #[test]
+    fn no_fuzzed_url_has_its_password_shown() {
+        loopx_fuzz::fuzz(3_000, |fuzzer| {
+            let (word, rest) = (fuzzer.text(&["12", "a%40b"]), fuzzer.text(&["db:5432/x?sslmode=require", "[::1]/x"]));
+            let shown = format!("postgres://ann:{word}hunter2@{rest}").parse::<Address>().map(|it| it.to_string());
+            assert!(!shown.clone().unwrap_or_else(|error| error).contains("hunter2"), "{shown:?}");
+        });
+    }
 }
