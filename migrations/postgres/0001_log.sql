@@ -26,6 +26,8 @@ CREATE TABLE archive (
     body     text   NOT NULL,
     agent    text COLLATE "C",
     card     bigint,
+    -- Left null: the server has checksums of its own for its pages.
+    checksum bigint,
     PRIMARY KEY (stream, shelf, id)
 );
 CREATE INDEX archive_by_agent ON archive (stream, agent, id) WHERE agent IS NOT NULL;

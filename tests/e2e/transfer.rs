@@ -289,3 +289,25 @@ fn a_fuzzed_export_imports_all_or_nothing() {
         assert_eq!(owner.ok("listGoals", json!({}))["items"], json!([]));
     });
 }
+
+#[test]
+fn a_changed_row_is_refused_and_the_budget_across_goals_outlasts_its_log() {
+    let mut sandbox = worked();
+    sandbox.loopx(&["todo", "complete", "-g", "g", "--evidence", "test:printer", "--input-tokens", "70"]).ok();
+    sandbox.stop();
+    tamper(&sandbox, "UPDATE archive SET body = replace(body, 'Parse', 'Purse')");
+    tamper(&sandbox, "UPDATE events SET record = replace(record, 'Ship', 'Shop') WHERE stream = 'h'");
+    tamper(&sandbox, "DELETE FROM events WHERE stream = '@daemon' AND revision = 1");
+    sandbox.start(&["backup.keep=0"]);
+    assert_eq!(sandbox.owner().refusal("getCard", json!({"goal": "g", "card": "t1"})), "store_unavailable");
+    assert_eq!(sandbox.owner().refusal("listHistory", json!({"goal": "h"})), "store_unavailable");
+
+    sandbox.loopx(&["goal", "delete", "-g", "h"]).ok();
+    assert_has(&sandbox.loopx(&["doctor", "--rebuild"]).ok(), &["@daemon", "g: its archive"]);
+    sandbox.kill();
+    tamper(&sandbox, "DELETE FROM snapshots");
+    sandbox.start(&[]);
+    let daemon = sandbox.owner().ok("getDaemon", json!({}));
+    assert_eq!((&daemon["budget"]["turns"], &daemon["spent"]["tokens"]), (&json!(50), &json!(70)));
+    sandbox.loopx(&["doctor"]).ok();
+}

@@ -18,7 +18,8 @@ fn memory_and_descriptors_stay_flat() {
     while began.elapsed().as_secs() < seconds || samples.len() < 20 {
         // Visitors who read, make and delete a goal, and leave in the middle of something.
         visit += 1;
-        let goal = format!("brief-{visit}");
+        // A deleted name is remembered for good, so that no turn id recurs.
+        let goal = format!("brief-{}", visit % 10);
         let mut owner = sandbox.goal(&goal, json!({}));
         owner.ok("addGate", json!({"goal": goal, "question": "Now?", "scope": "global"}));
         sandbox.agent().send(request("wait", json!({"goal": goal, "agent": "a1", "timeout": "1h"})));

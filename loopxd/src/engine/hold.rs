@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopx_kernel::{Archive, Legacy, Restart, Stream};
+use loopx_kernel::{Archive, Legacy, Restart, Shared, Stream};
 use loopx_proto::{Env, GoalId, Refusal, Time};
 use tokio::sync::oneshot;
 
@@ -15,6 +15,7 @@ pub(crate) struct Hold {
     pub(crate) now: Time,
     /// Each goal that the log has, deleted ones too.
     pub(crate) goals: BTreeMap<GoalId, Held>,
+    pub(crate) shared: Shared,
     pub(crate) rewritten: Rewritten,
     release: Option<oneshot::Sender<Rewritten>>,
 }
@@ -56,6 +57,7 @@ impl<S: Log> Engine<S> {
             cursor: state.cursor,
             now: state.now.time,
             goals: goals.collect(),
+            shared: state.kernel.shared().clone(),
             rewritten,
             release,
         })));

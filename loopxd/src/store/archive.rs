@@ -2,12 +2,12 @@
 
 use loopx_kernel::{ClosedCard, EndedTurn};
 use loopx_proto::{CardId, CardStatus, GoalId, ListTurns, Time};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use sqlx::AssertSqlSafe;
 
 use super::{
-    Db, Result, Store,
+    Db, Result, Row, Store,
     db::{among, numbers, sql},
-    each_json, log,
 };
 
 pub(super) const TURNS: &str = "turn";
@@ -21,17 +21,26 @@ pub(super) fn shelf(status: CardStatus) -> &'static str {
     }
 }
 
+/// From the columns body and checksum.
+fn body<T: DeserializeOwned>(goal: &GoalId, row: &Row) -> Result<T> {
+    Ok(serde_json::from_str(row.checked(0, goal.as_str(), 0)?)?)
+}
+
+fn each_body<T: DeserializeOwned>(goal: &GoalId, rows: Vec<Row>) -> Result<Vec<T>> {
+    rows.iter().map(|row| body(goal, row)).collect()
+}
+
 pub(super) async fn closed_cards(db: &mut Db, goal: &GoalId, ids: &[CardId]) -> Result<Vec<ClosedCard>> {
     let query = db.origin.pick(among!(
-        "SELECT body FROM archive WHERE stream = $1 AND shelf IN ('done', 'superseded', 'cancelled') AND id",
+        "SELECT body, checksum FROM archive WHERE stream = $1 AND shelf IN ('done', 'superseded', 'cancelled') AND id",
         "$2"
     ));
-    each_json(db.all(sql!(query, goal.as_str(), numbers(ids.iter().map(|id| i64::from(id.0))))).await?)
+    each_body(goal, db.all(sql!(query, goal.as_str(), numbers(ids.iter().map(|id| i64::from(id.0))))).await?)
 }
 
 pub(super) async fn ended_turn(db: &mut Db, goal: &GoalId, revision: u64) -> Result<Option<EndedTurn>> {
-    let query = "SELECT body FROM archive WHERE stream = $1 AND shelf = 'turn' AND id = $2";
-    Ok(each_json(db.all(sql!(query, goal.as_str(), revision)).await?)?.pop())
+    let query = "SELECT body, checksum FROM archive WHERE stream = $1 AND shelf = 'turn' AND id = $2";
+    Ok(each_body(goal, db.all(sql!(query, goal.as_str(), revision)).await?)?.pop())
 }
 
 impl Store {
@@ -52,18 +61,21 @@ impl Store {
     ) -> Result<Vec<ClosedCard>> {
         // Each shelf is in the order of its ids, so they are merged up to the limit.
         let query = self.origin.pick([
-            "SELECT body, id FROM archive WHERE stream = $1 AND shelf = $2 AND id > $5 AND revision <= $6 UNION ALL
-             SELECT body, id FROM archive WHERE stream = $1 AND shelf = $3 AND id > $5 AND revision <= $6 UNION ALL
-             SELECT body, id FROM archive WHERE stream = $1 AND shelf = $4 AND id > $5 AND revision <= $6
+            "SELECT body, checksum, id FROM archive WHERE stream = $1 AND shelf = $2 AND id > $5 AND revision <= $6 UNION ALL
+             SELECT body, checksum, id FROM archive WHERE stream = $1 AND shelf = $3 AND id > $5 AND revision <= $6 UNION ALL
+             SELECT body, checksum, id FROM archive WHERE stream = $1 AND shelf = $4 AND id > $5 AND revision <= $6
              ORDER BY id LIMIT $7",
-            "SELECT body FROM unnest(ARRAY[$2, $3, $4]) AS asked, LATERAL (
-                 SELECT body, id FROM archive WHERE stream = $1 AND shelf = asked AND id > $5 AND revision <= $6
+            "SELECT body, checksum FROM unnest(ARRAY[$2, $3, $4]) AS asked, LATERAL (
+                 SELECT body, checksum, id FROM archive WHERE stream = $1 AND shelf = asked AND id > $5 AND revision <= $6
                  ORDER BY id LIMIT $7) AS found ORDER BY id LIMIT $7",
         ]);
         let [done, superseded, cancelled] = [CardStatus::Done, CardStatus::Superseded, CardStatus::Cancelled]
             .map(|closed| status.is_none_or(|status| status == closed).then(|| shelf(closed)));
         let after = cursor.map_or(0, |id| id.0);
-        each_json(self.read(sql!(query, goal.as_str(), done, superseded, cancelled, after, revision, limit)).await?)
+        each_body(
+            goal,
+            self.read(sql!(query, goal.as_str(), done, superseded, cancelled, after, revision, limit)).await?,
+        )
     }
 
     fn done_in_range(&self) -> String {
@@ -81,8 +93,11 @@ impl Store {
         by: u64,
         limit: usize,
     ) -> Result<Vec<ClosedCard>> {
-        let query = AssertSqlSafe(format!("SELECT body FROM {} ORDER BY revision DESC LIMIT $4", self.done_in_range()));
-        each_json(self.read(sql!(query, goal.as_str(), after, by, limit)).await?)
+        let query = AssertSqlSafe(format!(
+            "SELECT body, checksum FROM {} ORDER BY revision DESC LIMIT $4",
+            self.done_in_range()
+        ));
+        each_body(goal, self.read(sql!(query, goal.as_str(), after, by, limit)).await?)
     }
 
     pub(crate) async fn count_done_between(&self, goal: &GoalId, after: u64, by: u64) -> Result<u64> {
@@ -99,7 +114,8 @@ impl Store {
     ) -> Result<Vec<(EndedTurn, Time)>> {
         let (agent, card) = (wanted.agent.as_ref().map(|agent| agent.as_str()), wanted.todo.map(|todo| todo.0));
         let mut query = format!(
-            "SELECT body, (SELECT record FROM events WHERE stream = $1 AND revision = archive.revision) FROM {}
+            "SELECT body, checksum, (SELECT record FROM events WHERE stream = $1 AND revision = archive.revision),
+                 (SELECT checksum FROM events WHERE stream = $1 AND revision = archive.revision), revision FROM {}
              WHERE shelf = 'turn' AND stream = $1 AND id < $2",
             self.archive_by(card.map(|_| "by_card").or(agent.map(|_| "by_agent")))
         );
@@ -112,7 +128,7 @@ impl Store {
         let rows = self.read(sql!(AssertSqlSafe(query), wanted.goal.as_str(), before, limit, agent, card.unwrap_or(0)));
         rows.await?
             .iter()
-            .map(|row| Ok((row.json(0)?, log::time_of(row.optional_text(1)?.unwrap_or_default()))))
+            .map(|row| Ok((body(&wanted.goal, row)?, row.record::<IgnoredAny>(2, wanted.goal.as_str())?.at)))
             .collect()
     }
 }

@@ -100,7 +100,9 @@ impl Frozen {
     }
 
     pub(crate) async fn facts_are_sound(&mut self, stream: &str) -> Result<bool> {
-        facts::are_sound(&mut self.0, stream).await
+        facts::are_sound(&mut self.0, stream)
+            .await
+            .or_else(|error| if error.is_corruption() { Ok(false) } else { Err(error) })
     }
 
     pub(crate) async fn streams(&mut self) -> Result<Vec<String>> {
@@ -117,10 +119,11 @@ impl Frozen {
 
     /// What [`Rows::take_archive_sum`] gives for the same rows.
     pub(crate) async fn archive_sum(&mut self, stream: &str) -> Result<i64> {
-        let query = "SELECT shelf, id, revision, body FROM archive WHERE stream = $1
-                     UNION ALL SELECT name, regroups, revision, '' FROM fact_writes WHERE stream = $1";
+        let query = "SELECT shelf, id, revision, body, checksum FROM archive WHERE stream = $1
+                     UNION ALL SELECT name, regroups, revision, '', NULL FROM fact_writes WHERE stream = $1";
         let add = async |sum: i64, row: Row| {
-            Ok(sum.wrapping_add(archive_hash(row.text(0)?, row.number(1)?, row.number(2)?, &row.lossy_text(3)?)))
+            let body = row.checked(3, stream, 0).unwrap_or_default();
+            Ok(sum.wrapping_add(archive_hash(&row.lossy_text(0)?, row.number(1)?, row.number(2)?, body)))
         };
         self.0.stream(sql!(query, stream)).try_fold(0, add).await
     }

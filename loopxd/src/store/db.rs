@@ -133,6 +133,10 @@ impl Row {
         self.get(column)
     }
 
+    pub(super) fn optional_signed(&self, column: usize) -> Result<Option<i64>> {
+        self.get(column)
+    }
+
     pub(super) fn number(&self, column: usize) -> Result<u64> {
         self.signed(column).map(i64::cast_unsigned)
     }

@@ -122,20 +122,20 @@ impl Store {
 
     /// Up to `limit` of a goal's changes, from a revision back.
     pub(crate) async fn changes_back(&self, goal: &GoalId, from: u64, limit: u64) -> Result<Vec<Change>> {
-        let query = "SELECT cursor, stream, record FROM events WHERE stream = $1 AND revision <= $2 ORDER BY revision DESC LIMIT $3";
+        let query = "SELECT cursor, stream, record, checksum, revision FROM events WHERE stream = $1 AND revision <= $2 ORDER BY revision DESC LIMIT $3";
         self.read(sql!(query, goal.as_str(), from, limit)).await?.iter().map(change).collect()
     }
 
     /// Up to `limit` of a goal's changes after a revision.
     pub(crate) async fn changes_of(&self, goal: &GoalId, after: u64, limit: u64) -> Result<Vec<Change>> {
-        let query =
-            "SELECT cursor, stream, record FROM events WHERE stream = $1 AND revision > $2 ORDER BY revision LIMIT $3";
+        let query = "SELECT cursor, stream, record, checksum, revision FROM events WHERE stream = $1 AND revision > $2 ORDER BY revision LIMIT $3";
         self.read(sql!(query, goal.as_str(), after, limit)).await?.iter().map(change).collect()
     }
 
     /// Up to `limit` changes of all streams after a cursor.
     pub(crate) async fn changes(&self, after: u64, limit: u64) -> Result<Vec<Change>> {
-        let query = "SELECT cursor, stream, record FROM events WHERE cursor > $1 ORDER BY cursor LIMIT $2";
+        let query =
+            "SELECT cursor, stream, record, checksum, revision FROM events WHERE cursor > $1 ORDER BY cursor LIMIT $2";
         self.read(sql!(query, after, limit)).await?.iter().map(change).collect()
     }
 }
@@ -143,11 +143,11 @@ impl Store {
 fn change(row: &Row) -> Result<Change> {
     let (cursor, stream) = (row.number(0)?, row.text(1)?);
     if stream == SHARED_STREAM {
-        return Ok(row.json::<Record<SharedEvent>>(2)?.change(cursor));
+        return Ok(row.record::<SharedEvent>(2, stream)?.change(cursor));
     }
     if Library::id_of(stream).is_some() {
-        return Ok(row.json::<Record<FactEvent>>(2)?.change(cursor, stream));
+        return Ok(row.record::<FactEvent>(2, stream)?.change(cursor, stream));
     }
     let goal = stream.parse().map_err(|error| sqlx::Error::Decode(Box::new(error)))?;
-    Ok(row.json::<Record<Event>>(2)?.change(cursor, &goal))
+    Ok(row.record::<Event>(2, stream)?.change(cursor, &goal))
 }

@@ -18,10 +18,12 @@ use std::sync::Arc;
 pub(crate) use bulk::{Bulk, Entry, Frozen};
 use db::{Db, Origin, Row, Sql};
 pub(crate) use interface::{Entered, Intent, Loaded, Log, News};
+use loopx_kernel::Record;
 use loopx_proto::{ErrorCode, Refusal};
 pub(crate) use outbox::Letter;
 pub(crate) use postgres::{Address, Presence, Renewal};
 pub(crate) use rows::{Request, Rows};
+use serde::de::DeserializeOwned;
 use sqlx::migrate::MigrateError;
 use tokio::sync::{Mutex, MutexGuard, Notify};
 
@@ -40,6 +42,8 @@ pub(crate) enum Error {
     Io(#[from] std::io::Error),
     #[error("a stored record cannot be read: {0}")]
     Json(serde_json::Error),
+    #[error("a stored record is damaged")]
+    Damaged,
     #[error("a newer version of LoopX wrote it, so it was left untouched; upgrade loopxd")]
     Newer,
 }
@@ -57,7 +61,8 @@ impl Error {
             5 => ["XX001", "XX002"].contains(&code),
             _ => code.parse::<u16>().is_ok_and(|code| code & 0xff == SQLITE_CORRUPT),
         };
-        self.code().is_some_and(|code| is_corrupt(&code)) || matches!(self, Self::Sql(sqlx::Error::ColumnDecode { .. }))
+        self.code().is_some_and(|code| is_corrupt(&code))
+            || matches!(self, Self::Damaged | Self::Sql(sqlx::Error::ColumnDecode { .. }))
     }
 
     fn is_lost_connection(&self) -> bool {
@@ -164,6 +169,15 @@ pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("serializable")
 }
 
-fn each_json<T: serde::de::DeserializeOwned>(rows: Vec<Row>) -> Result<Vec<T>> {
-    rows.iter().map(|row| row.json(0)).collect()
+impl Row {
+    /// A text that the next column has the checksum of, if it has any.
+    fn checked(&self, column: usize, stream: &str, revision: u64) -> Result<&str> {
+        let (text, sum) = (self.text(column)?, self.optional_signed(column + 1)?);
+        if sum.is_none_or(|sum| sum == checksum(stream, revision, text)) { Ok(text) } else { Err(Error::Damaged) }
+    }
+
+    /// From the columns record, checksum and revision.
+    fn record<E: DeserializeOwned>(&self, column: usize, stream: &str) -> Result<Record<E>> {
+        Ok(serde_json::from_str(self.checked(column, stream, self.number(column + 2)?)?)?)
+    }
 }

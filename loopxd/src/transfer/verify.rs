@@ -1,12 +1,17 @@
 //! `verifyStore`: each stream is replayed from its first record, and compared with what is derived from it.
 
 use futures_util::TryStreamExt;
+use loopx_kernel::{Library, Stream};
 use loopx_proto::{GoalId, Remedy, StoreFault, StoreVerified, VerifyStore};
 
-use super::{Result, graft::CHUNK, replay::Replay};
+use super::{
+    Result,
+    graft::{CHUNK, graft},
+    replay::Replay,
+};
 use crate::{
-    engine::Handle,
-    store::{self, Frozen, Rows, Store},
+    engine::{Handle, Hold},
+    store::{self, Entry, Frozen, Rows, SHARED_STREAM, Store},
 };
 
 const LOST_END: &str = "the end of its log was on a damaged page";
@@ -45,7 +50,7 @@ pub(crate) async fn verify(engine: Handle, store: Store, params: VerifyStore) ->
             let mut hold = engine.hold().await?;
             hold.rewritten.goals.extend(goal);
             if rebuilds {
-                rebuild(&store, &stream).await?;
+                rebuild(&store, &mut hold, &stream).await?;
             }
         }
         verified.faults.extend(finding.map(|(remedy, fault)| StoreFault {
@@ -60,7 +65,9 @@ pub(crate) async fn verify(engine: Handle, store: Store, params: VerifyStore) ->
 /// The cursor at which the stream starts, and what is wrong with it.
 async fn examine(log: &mut Frozen, stream: &str, events: &mut u64) -> Result<(u64, Option<(Remedy, String)>)> {
     let first = log.first_cursor(stream).await?;
-    let damaged = |fault: String| Ok((first, Some((Remedy::Restore, fault))));
+    // Memory has all that matters of the daemon's own stream.
+    let remedy = if stream == SHARED_STREAM { Remedy::Rebuild } else { Remedy::Restore };
+    let damaged = |fault: String| Ok((first, Some((remedy, fault))));
     let mut replay = match Replay::new(stream) {
         Ok(replay) => replay,
         Err(fault) => return damaged(format!("its first record {fault}")),
@@ -111,27 +118,55 @@ pub(super) async fn salvage(engine: &Handle, store: &Store) -> Result<()> {
     sound.take_readable(path, hold.cursor).await?;
     let mut log = sound.freeze().await?;
     for stream in log.streams().await? {
+        if is_stray(&mut log, &stream).await? {
+            let mut rows = Rows::default();
+            rows.erase_before(&stream, u64::MAX >> 1);
+            sound.in_bulk(async |bulk| bulk.write(rows).await).await?;
+            hold.goals.iter_mut().for_each(|(goal, held)| held.exists &= goal.as_str() != stream);
+            continue;
+        }
+        let is_short = async || Result::Ok(sound.last_revision(&stream).await? < store.last_revision(&stream).await?);
         match examine(&mut log, &stream, &mut 0).await?.1 {
+            _ if stream == SHARED_STREAM => {}
             Some((Remedy::Restore, fault)) if stream.parse::<GoalId>().is_ok() => {
                 sound.set_damage(&stream, Some(&fault)).await?;
             }
             Some((Remedy::Restore, _)) | None => {}
-            Some(_) => rebuild(&sound, &stream).await?,
+            Some(_) => rebuild(&sound, &mut hold, &stream).await?,
+        }
+        // The old file's index knows how far a project's facts went.
+        if Library::id_of(&stream).is_some() && is_short().await.unwrap_or(false) {
+            sound.set_damage(&stream, Some(LOST_END)).await?;
         }
     }
     log.close().await?;
+    if hold.shared.revision() > 0 {
+        rebuild(&sound, &mut hold, SHARED_STREAM).await?;
+    }
     // Where the end of a log is lost, only memory knows that there was more.
     for (goal, held) in hold.goals.iter().filter(|(_, held)| held.exists) {
         if sound.last_revision(goal.as_str()).await? < held.revision {
             sound.set_damage(goal.as_str(), Some(LOST_END)).await?;
         }
     }
-    hold.rewritten.goals = hold.goals.keys().cloned().collect();
+    (hold.rewritten.goals, hold.rewritten.replaced) = (hold.goals.keys().cloned().collect(), false);
     let aside = path.with_extension(format!("db.damaged-{}", hold.now.timestamp().strftime("%Y%m%dT%H%M%SZ")));
     Ok(store.replace_file(sound, &aside).await?)
 }
 
-async fn rebuild(store: &Store, stream: &str) -> store::Result<()> {
+/// Whether it is only the garbled name on a row of another stream, whose own log then shows the gap.
+async fn is_stray(log: &mut Frozen, stream: &str) -> Result<bool> {
+    let has_snapshot = log.snapshot(stream).await?.is_some_and(|snapshot| snapshot.check().is_ok());
+    let has_name = stream.parse::<GoalId>().is_ok();
+    let is_own = |entry: Entry| std::future::ready(entry.check().is_ok() || entry.revision == 1 && has_name);
+    Ok(!has_snapshot && !log.entries(Some(stream)).try_any(is_own).await?)
+}
+
+async fn rebuild(store: &Store, hold: &mut Hold, stream: &str) -> Result<()> {
+    if stream == SHARED_STREAM {
+        let records = hold.shared.retold(hold.now).into_iter().map(|record| Ok((Entry::of(stream, &record), None)));
+        return graft(store, hold, &[stream.to_owned()].into(), futures_util::stream::iter(records)).await;
+    }
     let unsound = |fault| store::Error::from(std::io::Error::other(format!("a record of {stream} {fault}")));
     let (mut log, mut replay) = (store.freeze().await?, Replay::new(stream).map_err(unsound)?);
     let rebuilt = store.in_bulk(async |bulk| {
@@ -147,5 +182,5 @@ async fn rebuild(store: &Store, stream: &str) -> store::Result<()> {
         replay.save(bulk).await
     });
     rebuilt.await?;
-    log.close().await
+    Ok(log.close().await?)
 }

@@ -103,6 +103,12 @@ impl Ledger {
         self.points.reverse();
     }
 
+    pub(crate) fn charges(&self) -> impl Iterator<Item = (Time, Spend)> {
+        self.points
+            .iter()
+            .scan(Spend::default(), |before, &(at, total)| Some((at, total.minus(std::mem::replace(before, total)))))
+    }
+
     /// What was charged later than `start`.
     pub(crate) fn since(&self, start: Time) -> Spend {
         let before = &self.points[..self.points.partition_point(|&(at, _)| at <= start)];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopx_proto::{AccountHold, Budget, GoalId, Key, Spent, Time, TurnId};
+use loopx_proto::{AccountHold, Actor, Budget, GoalId, Key, Spent, Time, TurnId};
 
 use super::{Retired, Stream, ledger::Ledger};
 use crate::{Machines, Record, SharedEvent};
@@ -68,6 +68,16 @@ impl Shared {
             probing: hold.probing.clone(),
         })
         .collect()
+    }
+
+    /// A log that gives the same budget, spending and holds, for when its own is damaged.
+    pub fn retold(&self, now: Time) -> Vec<Record<SharedEvent>> {
+        let budget = (self.counted_from, SharedEvent::BudgetSet { budget: self.budget.clone() });
+        let charges = self.ledger.charges().map(|(at, spend)| (at, SharedEvent::Charged(spend)));
+        let holds = (self.holds.iter())
+            .map(|(account, hold)| (now, SharedEvent::Held { account: account.clone(), until: hold.until }));
+        let events = [budget].into_iter().chain(charges).chain(holds);
+        events.zip(1..).map(|((at, event), revision)| Record { revision, at, by: Actor::Daemon, event }).collect()
     }
 
     /// Differs whenever something changed that could lift another goal's throttle.

@@ -12,9 +12,8 @@ pub(super) use project::{are_sound, clear, project, writes_of};
 pub(super) use search::recall;
 
 use super::{
-    Db, Error, Log, Result, Store, checksum,
+    Db, Error, Log, Result, Row, Store, checksum,
     db::{Argument, among, sql, texts},
-    each_json,
 };
 
 pub(crate) type Found = BTreeMap<FactName, FactState>;
@@ -44,7 +43,7 @@ pub(super) async fn find(db: &mut Db, stream: &str, names: &[FactName]) -> Resul
 
 fn decode(stream: &str, sum: i64, state: &str) -> Result<FactState> {
     if sum != checksum(stream, 0, state) {
-        return Err(Error::Io(std::io::Error::other("a fact fails its checksum; `loopx doctor --rebuild` mends that")));
+        return Err(Error::Damaged);
     }
     Ok(serde_json::from_str(state)?)
 }
@@ -52,7 +51,8 @@ fn decode(stream: &str, sum: i64, state: &str) -> Result<FactState> {
 /// Folds all that was written under a record's names up to a revision.
 async fn replay(db: &mut Db, stream: &str, mut fact: FactState, upto: u64) -> Result<FactState> {
     let query = db.origin.pick(among!(
-        "SELECT (SELECT record FROM events WHERE stream = $1 AND revision = written.revision) FROM (
+        "SELECT (SELECT record FROM events WHERE stream = $1 AND revision = written.revision),
+             (SELECT checksum FROM events WHERE stream = $1 AND revision = written.revision), revision FROM (
              SELECT DISTINCT revision FROM fact_writes WHERE stream = $1 AND revision <= $3 AND name",
         "$2",
         " ORDER BY revision) AS written ORDER BY revision"
@@ -60,7 +60,7 @@ async fn replay(db: &mut Db, stream: &str, mut fact: FactState, upto: u64) -> Re
     let names = fact.names();
     let mut records = db.stream(sql!(query, stream, listed(&names), upto));
     while let Some(record) = records.try_next().await? {
-        fact.apply(&record.json(0)?);
+        fact.apply(&record.record(0, stream)?);
     }
     Ok(fact)
 }
@@ -74,12 +74,12 @@ impl Store {
 
     pub(crate) async fn fact_at(&self, stream: &str, name: &FactName, revision: u64) -> Result<Option<FactState>> {
         // The last merge that it was part of says what it was, and without one its first statement does.
-        let query = "SELECT record FROM events WHERE stream = $1 AND revision <= $3 AND revision = coalesce(
+        let query = "SELECT record, checksum, revision FROM events WHERE stream = $1 AND revision <= $3 AND revision = coalesce(
                 (SELECT max(revision) FROM fact_writes WHERE stream = $1 AND name = $2 AND regroups = 1 AND revision <= $3),
                 (SELECT min(revision) FROM fact_writes WHERE stream = $1 AND name = $2 AND regroups = 0))";
         let mut db = self.reader().await;
         let Some(record) = db.first(sql!(query, stream, &*name.0, revision)).await? else { return Ok(None) };
-        let empty = match record.json::<Record<FactEvent>>(0)?.event {
+        let empty = match record.record(0, stream)?.event {
             FactEvent::Stated(statement) => Some(FactState::before(&statement)),
             FactEvent::Regrouped { kind, groups, .. } => {
                 regrouped(&kind, &groups).find(|fact| fact.names().contains(name))
@@ -100,20 +100,24 @@ impl Store {
     ) -> Result<Vec<Record<FactEvent>>> {
         // The newest of each name and kind are one short range of the key, however many there are in all.
         let query = self.origin.pick([
-            "SELECT record FROM events WHERE stream = $1 AND revision IN (
+            "SELECT record, checksum, revision FROM events WHERE stream = $1 AND revision IN (
                 SELECT last.value FROM json_each($2) AS asked, json_each('[0, 1]') AS kind, json_each((
                     SELECT json_group_array(revision) FROM (
                         SELECT revision FROM fact_writes
                         WHERE stream = $1 AND name = asked.value AND regroups = kind.value AND revision < $3
                         ORDER BY revision DESC LIMIT $4))) AS last
             ) ORDER BY revision DESC LIMIT $4",
-            "SELECT record FROM events WHERE stream = $1 AND revision = ANY(ARRAY(
+            "SELECT record, checksum, revision FROM events WHERE stream = $1 AND revision = ANY(ARRAY(
                 SELECT revision FROM unnest($2) AS asked, generate_series(0, 1) AS kind, LATERAL (
                     SELECT revision FROM fact_writes WHERE stream = $1 AND name = asked AND regroups = kind AND revision < $3
                     ORDER BY revision DESC LIMIT $4) AS last
             )) ORDER BY revision DESC LIMIT $4",
         ]);
-        each_json(self.read(sql!(query, stream, listed(names), before, limit)).await?)
+        let read = |row: &Row| {
+            let record: Record<FactEvent> = row.record(0, stream)?;
+            record.names().iter().any(|name| names.contains(name)).then_some(record).ok_or(Error::Damaged)
+        };
+        self.read(sql!(query, stream, listed(names), before, limit)).await?.iter().map(read).collect()
     }
 }
 

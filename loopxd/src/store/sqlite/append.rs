@@ -2,7 +2,7 @@
 
 use sqlx::{QueryBuilder, Sqlite, SqliteConnection, query_builder::Separated};
 
-use crate::store::{Result, Rows};
+use crate::store::{Result, Rows, checksum};
 
 /// Rows in one INSERT. SQLite allows 32,766 variables.
 const ROWS_PER_STATEMENT: usize = 1_000;
@@ -30,12 +30,18 @@ fn push(sql: &mut QueryBuilder<Sqlite>, rows: Rows) {
             values.push_bind(row.checksum).push_bind(row.json).push(row.format);
         },
     );
-    insert(sql, "archive (stream, shelf, id, revision, body, agent, card)", rows.archive, |mut values, row| {
-        values.push_bind(row.stream.as_str()).push_bind(row.shelf).push_bind(row.id as i64);
-        values.push_bind(row.revision as i64).push_bind(row.body);
-        let (agent, card) = row.about.unzip();
-        values.push_bind(agent).push_bind(card.flatten());
-    });
+    insert(
+        sql,
+        "archive (stream, shelf, id, revision, body, agent, card, checksum)",
+        rows.archive,
+        |mut values, row| {
+            let sum = checksum(row.stream.as_str(), 0, &row.body);
+            values.push_bind(row.stream.as_str()).push_bind(row.shelf).push_bind(row.id as i64);
+            values.push_bind(row.revision as i64).push_bind(row.body);
+            let (agent, card) = row.about.unzip();
+            values.push_bind(agent).push_bind(card.flatten()).push_bind(sum);
+        },
+    );
     insert(sql, "outbox (cursor, body)", rows.outbox, |mut values, (cursor, body)| {
         values.push_bind(cursor as i64).push_bind(body);
     });

@@ -20,7 +20,9 @@ use super::{
 static MIGRATIONS: Migrator = sqlx::migrate!("../migrations/sqlite");
 
 fn options(path: &Path) -> SqliteConnectOptions {
-    SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(2)).disable_statement_logging()
+    (SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(2)).disable_statement_logging())
+        // Otherwise a page that is damaged in part may just seem to have other rows.
+        .pragma("cell_size_check", "ON")
 }
 
 fn read_only(path: &Path) -> Origin {

@@ -11,6 +11,8 @@ use crate::store::{
 };
 
 const ROWS_AT_ONCE: u64 = 1_024;
+/// SQLITE_CONSTRAINT_DATATYPE.
+const WRONG_TYPE: &str = "3091";
 
 impl Store {
     /// What is wrong with the file, if there is one and anything is.
@@ -19,7 +21,7 @@ impl Store {
             return Ok(None);
         }
         let mut db = Db::to(self.origin.clone());
-        let verdict = db.first(sql!("PRAGMA quick_check(1)")).await;
+        let verdict = db.first(sql!("PRAGMA integrity_check(1)")).await;
         db.close().await?;
         match verdict {
             Ok(Some(row)) => Ok(row.text(0)?.lines().last().filter(|line| *line != "ok").map(str::to_owned)),
@@ -32,17 +34,15 @@ impl Store {
     pub(crate) async fn take_readable(&self, from: &Path, cursor: u64) -> Result<()> {
         let db = &mut *self.writer.lock().await;
         db.run(sql!("ATTACH $1 AS old", &*from.to_string_lossy())).await?;
-        let mut ranges = vec![(0, cursor)];
-        while let Some((first, last)) = ranges.pop() {
-            let copied = last - first < ROWS_AT_ONCE
-                && copy(db, &format!("events SELECT * FROM old.events WHERE cursor BETWEEN {first} AND {last}"))
-                    .await?;
-            if !copied && first < last {
-                ranges.extend([(first.midpoint(last) + 1, last), (first, first.midpoint(last))]);
-            }
+        copy_in_parts(db, "events", cursor).await?;
+        // A key that is lost lets a retry apply twice. Where the table's end is damaged, its index still knows it.
+        if !copy(db, "requests", "true").await? {
+            let last = db.number(sql!("SELECT max(+rowid) FROM old.requests INDEXED BY sqlite_autoindex_requests_1"));
+            let last = last.await.unwrap_or(cursor);
+            copy_in_parts(db, "requests", last).await?;
         }
-        for table in ["snapshots", "requests", "outbox", "damage"] {
-            copy(db, &format!("{table} SELECT * FROM old.{table}")).await?;
+        for table in ["snapshots", "outbox", "damage"] {
+            copy(db, table, "true").await?;
         }
         db.run(sql!("DETACH old")).await
     }
@@ -63,10 +63,25 @@ impl Store {
     }
 }
 
-/// False if a damaged page is in the way.
-async fn copy(db: &mut Db, rows: &str) -> Result<bool> {
-    match db.run(sql!(AssertSqlSafe(format!("INSERT OR IGNORE INTO {rows}")))).await {
-        Err(error) if !error.is_corruption() => Err(error),
+/// Copies a table's rows up to `last`, and loses only those that are on damaged pages.
+async fn copy_in_parts(db: &mut Db, table: &str, last: u64) -> Result<()> {
+    let mut ranges = vec![(0, last)];
+    while let Some((first, last)) = ranges.pop() {
+        let copied =
+            last - first < ROWS_AT_ONCE && copy(db, table, &format!("rowid BETWEEN {first} AND {last}")).await?;
+        if !copied && first < last {
+            ranges.extend([(first.midpoint(last) + 1, last), (first, first.midpoint(last))]);
+        }
+    }
+    Ok(())
+}
+
+/// False if a damaged page is in the way, or has left a value of the wrong type.
+async fn copy(db: &mut Db, table: &str, condition: &str) -> Result<bool> {
+    // Without a WHERE, SQLite would copy rows and indexes as they are, damage included.
+    let query = format!("INSERT OR IGNORE INTO {table} SELECT * FROM old.{table} WHERE {condition}");
+    match db.run(sql!(AssertSqlSafe(query))).await {
+        Err(error) if !error.is_corruption() && error.code().is_none_or(|code| code != WRONG_TYPE) => Err(error),
         copied => Ok(copied.is_ok()),
     }
 }
