@@ -5,7 +5,11 @@ use std::{fs, io::Write, path::PathBuf, process::Command, sync::atomic::Ordering
 use loopx_fuzz::{seeded, setting};
 use serde_json::{Value, json};
 
-use crate::{load::Load, sandbox, support::eventually};
+use crate::{
+    load::Load,
+    sandbox,
+    support::{Sandbox, eventually},
+};
 
 struct Mounted(PathBuf);
 
@@ -36,16 +40,24 @@ impl Drop for Mounted {
 
 #[test]
 fn a_full_disk_refuses_writes_serves_reads_and_is_got_over() {
-    let (mut sandbox, mut rng, times) = (sandbox(), seeded(), setting("LOOPX_FULL_DISKS", 3));
-    let Some(disk) = Mounted::on(&sandbox.home) else {
-        // `eprintln!` would be captured.
-        return writeln!(std::io::stderr(), "SKIPPED the full disk: this user may not mount a tmpfs").unwrap();
-    };
+    let mut rng = seeded();
+    for _ in 0..setting("LOOPX_FULL_DISKS", 1) {
+        let mut sandbox = sandbox();
+        let Some(disk) = Mounted::on(&sandbox.home) else {
+            // `eprintln!` would be captured.
+            return writeln!(std::io::stderr(), "SKIPPED the full disk: this user may not mount a tmpfs").unwrap();
+        };
+        fill_twice(&disk, &mut sandbox, &mut rng);
+    }
+}
+
+/// The second time, the daemon is killed and has to start on the full disk.
+fn fill_twice(disk: &Mounted, sandbox: &mut Sandbox, rng: &mut fastrand::Rng) {
     sandbox.start(&[]);
-    let load = Load::start(&sandbox, Duration::from_millis(4));
+    let load = Load::start(sandbox, Duration::from_millis(4));
     sandbox.goal("g", json!({}));
-    for time in 0..times {
-        load.assert_goes_on(&sandbox);
+    for crashes in [false, true] {
+        load.assert_goes_on(sandbox);
         disk.fill(rng.u64(..100_000));
         // The write-ahead log may have room of its own to use up first.
         let (mut owner, text) = (sandbox.owner(), "x".repeat(16_000));
@@ -64,7 +76,7 @@ fn a_full_disk_refuses_writes_serves_reads_and_is_got_over() {
         let backups = || fs::read_dir(sandbox.home.join("backups")).into_iter().flatten().flatten();
         sandbox.loopx(&["daemon", "backup"]).fails_with(&[]);
         assert!(backups().all(|file| file.file_name().to_str().unwrap().starts_with("loopx-")), "a part is left");
-        if time % 2 == 1 {
+        if crashes {
             sandbox.crash();
             disk.fill(0);
             sandbox.try_start().unwrap();
@@ -81,5 +93,5 @@ fn a_full_disk_refuses_writes_serves_reads_and_is_got_over() {
         sandbox.goal("g", json!({}));
     }
     let refused = load.tally.refused.load(Relaxed);
-    println!("{times} full disks: {refused} refusals, {}", load.assert_each_write_counts_once(&sandbox));
+    println!("a full disk: {refused} refusals, {}", load.assert_each_write_counts_once(sandbox));
 }
