@@ -33,8 +33,9 @@ pub(crate) fn next_shift(hours: &WorkingHours, now: Time) -> Option<Time> {
     let zone = &hours.zone.0;
     let instant = |date: Date, time| zone.to_timestamp(date.to_datetime(time)).ok().map(Time::from);
     let yesterday = zone.to_datetime(now.timestamp()).date().yesterday().ok()?;
+    // Two weeks, since a weekly shift may be skipped.
     std::iter::successors(Some(yesterday), |date| date.tomorrow().ok())
-        .take(9)
+        .take(16)
         .filter(|date| hours.days.is_empty() || hours.days.contains(&day(date.weekday())))
         .find_map(|date| {
             let last_day = if hours.end > hours.start { date } else { date.tomorrow().ok()? };
