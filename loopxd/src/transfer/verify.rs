@@ -127,7 +127,6 @@ pub(super) async fn salvage(engine: &Handle, store: &Store) -> Result<()> {
         }
         let is_short = async || Result::Ok(sound.last_revision(&stream).await? < store.last_revision(&stream).await?);
         match examine(&mut log, &stream, &mut 0).await?.1 {
-            _ if stream == SHARED_STREAM => {}
             Some((Remedy::Restore, fault)) if stream.parse::<GoalId>().is_ok() => {
                 sound.set_damage(&stream, Some(&fault)).await?;
             }
@@ -140,7 +139,7 @@ pub(super) async fn salvage(engine: &Handle, store: &Store) -> Result<()> {
         }
     }
     log.close().await?;
-    if hold.shared.revision() > 0 {
+    if sound.last_revision(SHARED_STREAM).await? < hold.shared.revision() {
         rebuild(&sound, &mut hold, SHARED_STREAM).await?;
     }
     // Where the end of a log is lost, only memory knows that there was more.
