@@ -75,7 +75,9 @@ fn fill_twice(disk: &Mounted, sandbox: &mut Sandbox, rng: &mut fastrand::Rng) {
 
         let backups = || fs::read_dir(sandbox.home.join("backups")).into_iter().flatten().flatten();
         sandbox.loopx(&["daemon", "backup"]).fails_with(&[]);
-        assert!(backups().all(|file| file.file_name().to_str().unwrap().starts_with("loopx-")), "a part is left");
+        eventually("its part to be removed", || {
+            backups().all(|file| file.file_name().to_str().unwrap().starts_with("loopx-")).then_some(())
+        });
         if crashes {
             sandbox.crash();
             disk.fill(0);

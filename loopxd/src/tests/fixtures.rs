@@ -100,6 +100,7 @@ fn rewritten<E: DeserializeOwned + serde::Serialize>(record: &Value) -> Option<V
     serde_json::from_value::<Record<E>>(record.clone()).ok().map(|record| json!(record))
 }
 
+/// Stored records share value types with the wire. This notices when a change to one would change the other.
 #[test]
 fn every_kind_of_event_is_in_a_fixture_and_is_written_as_it_was() {
     let exported = FIXTURES.iter().flat_map(|it| lines(it.export)).filter_map(|line| line.get("record").cloned());

@@ -1,6 +1,5 @@
 //! The engine against a store that fails, is damaged or is old, and subscribers that fall behind.
 
-use loopx_kernel::{Event, Record, SharedEvent};
 use loopx_proto::{Actor, Dur, Method, Visitor};
 use serde_json::{Value, json};
 
@@ -162,20 +161,6 @@ async fn a_subscriber_that_does_not_read_holds_up_no_writer_and_misses_nothing()
     }
     let beyond = Wire::to(&world.daemon.server).call("subscribe", json!({"after": 1_000_000})).await;
     assert_eq!(beyond["error"], "invalid_params");
-}
-
-/// Stored records share value types with the wire. This notices when a change to one would change the other.
-#[test]
-fn records_of_format_1_are_read_and_written_unchanged() {
-    for line in include_str!("../../tests/format-1.jsonl").lines() {
-        let written = match serde_json::from_str::<Record<Event>>(line) {
-            Ok(record) => json!(record),
-            Err(error) => {
-                json!(serde_json::from_str::<Record<SharedEvent>>(line).unwrap_or_else(|_| panic!("{error}: {line}")))
-            }
-        };
-        assert_eq!(written, serde_json::from_str::<Value>(line).unwrap());
-    }
 }
 
 #[tokio::test]
