@@ -80,7 +80,8 @@ async fn a_store_answers_as_the_version_that_wrote_it_did_and_goes_on() {
 #[tokio::test]
 async fn an_export_answers_as_the_version_that_wrote_it_did() {
     for fixture in FIXTURES {
-        let mut world = World::new().await;
+        // Always SQLite: on a shared store an import also joins the machine to each goal.
+        let mut world = World::of("SELECT 1").await;
         fixture.set_clock(&world).await;
         let path = world.project().join("export.jsonl");
         std::fs::write(&path, fixture.export).unwrap();
