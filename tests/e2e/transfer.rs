@@ -269,3 +269,45 @@ fn a_log_with_a_gap_is_not_exported_and_one_that_is_gone_is_missed() {
     sandbox.loopx(&["export", "-g", "g"]).fails_with(&["log of g is damaged"]);
     assert_eq!(sandbox.json(&["quota", "should-run", "-g", "h"])["quota"]["state"], "blocked_health");
 }
+
+#[test]
+fn a_fuzzed_export_imports_all_or_nothing() {
+    let (export, there) = (worked().loopx(&["export", "-g", "g"]).ok(), running());
+    let (mut owner, path) = (there.owner(), there.path("in.jsonl"));
+    let events = export.lines().count() - 2;
+    loopx_fuzz::fuzz(300, |fuzzer| {
+        fs::write(&path, fuzzer.bytes(&[&export])).unwrap();
+        let response = owner.call("import", json!({"path": path}));
+        if response.get("result").is_some() {
+            let history = owner.ok("listHistory", json!({"goal": "g"}))["items"].take();
+            assert_eq!(history.as_array().unwrap().iter().filter(|it| it["kind"] != "goal_restored").count(), events);
+            assert_eq!(owner.ok("getCard", json!({"goal": "g", "card": "t1"}))["text"], "Parse naïve 输入");
+            owner.ok("deleteGoal", json!({"goal": "g"}));
+        } else {
+            assert_eq!(response["error"]["data"]["code"], "invalid_params", "{response}");
+        }
+        assert_eq!(owner.ok("listGoals", json!({}))["items"], json!([]));
+    });
+}
+
+#[test]
+fn a_changed_row_is_refused_and_the_budget_across_goals_outlasts_its_log() {
+    let mut sandbox = worked();
+    sandbox.loopx(&["todo", "complete", "-g", "g", "--evidence", "test:printer", "--input-tokens", "70"]).ok();
+    sandbox.stop();
+    tamper(&sandbox, "UPDATE archive SET body = replace(body, 'Parse', 'Purse')");
+    tamper(&sandbox, "UPDATE events SET record = replace(record, 'Ship', 'Shop') WHERE stream = 'h'");
+    tamper(&sandbox, "DELETE FROM events WHERE stream = '@daemon' AND revision = 1");
+    sandbox.start(&["backup.keep=0"]);
+    assert_eq!(sandbox.owner().refusal("getCard", json!({"goal": "g", "card": "t1"})), "store_unavailable");
+    assert_eq!(sandbox.owner().refusal("listHistory", json!({"goal": "h"})), "store_unavailable");
+
+    sandbox.loopx(&["goal", "delete", "-g", "h"]).ok();
+    assert_has(&sandbox.loopx(&["doctor", "--rebuild"]).ok(), &["@daemon", "g: its archive"]);
+    sandbox.kill();
+    tamper(&sandbox, "DELETE FROM snapshots");
+    sandbox.start(&[]);
+    let daemon = sandbox.owner().ok("getDaemon", json!({}));
+    assert_eq!((&daemon["budget"]["turns"], &daemon["spent"]["tokens"]), (&json!(50), &json!(70)));
+    sandbox.loopx(&["doctor"]).ok();
+}
