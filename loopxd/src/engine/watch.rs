@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use loopx_kernel::{Agenda, Job, View};
-use loopx_proto::{GoalId, Refusal, Time};
+use loopx_proto::{Dur, GoalId, Refusal, Time};
 use tokio::sync::mpsc;
 
 use super::State;
@@ -32,6 +32,7 @@ pub(super) struct Watches {
     /// Which machines are up has changed, or the whole log has, so every goal has to settle again.
     all_due: bool,
     shared_version: u64,
+    skew: Dur,
     has_shared_budget: bool,
     arrivals: Vec<(GoalId, Box<dyn Waiter>)>,
     jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>,
@@ -39,8 +40,8 @@ pub(super) struct Watches {
 
 impl Watches {
     pub(super) fn new(jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>) -> Self {
-        let (goals, deadlines, throttled, shared_version, arrivals) = Default::default();
-        Self { goals, deadlines, throttled, all_due: false, shared_version, has_shared_budget: false, arrivals, jobs }
+        let (goals, deadlines, throttled, shared_version, skew, arrivals) = Default::default();
+        Self { goals, deadlines, throttled, all_due: false, shared_version, skew, has_shared_budget: false, arrivals, jobs }
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
@@ -77,7 +78,9 @@ impl Watches {
             self.review_goal(state, goal);
         }
         let version = state.kernel.shared().version();
-        if std::mem::replace(&mut self.shared_version, version) != version {
+        // Working hours are read on the wall clock, so a step of that may have moved their start.
+        let stepped = std::mem::replace(&mut self.skew, state.now.skew).0.abs_diff(state.now.skew.0) >= 1_000;
+        if std::mem::replace(&mut self.shared_version, version) != version || stepped {
             for goal in self.throttled.clone() {
                 self.review_goal(state, &goal);
             }
