@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use loopx_kernel::{Agenda, Job, View};
-use loopx_proto::{Dur, GoalId, Refusal, Time};
+use loopx_proto::{Budget, Dur, GoalId, Refusal, Time};
 use tokio::sync::mpsc;
 
 use super::State;
@@ -33,7 +33,7 @@ pub(super) struct Watches {
     all_due: bool,
     shared_version: u64,
     skew: Dur,
-    has_shared_budget: bool,
+    shared_budget: Option<Budget>,
     arrivals: Vec<(GoalId, Box<dyn Waiter>)>,
     jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>,
 }
@@ -41,7 +41,7 @@ pub(super) struct Watches {
 impl Watches {
     pub(super) fn new(jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>) -> Self {
         let (goals, deadlines, throttled, shared_version, skew, arrivals) = Default::default();
-        Self { goals, deadlines, throttled, all_due: false, shared_version, skew, has_shared_budget: false, arrivals, jobs }
+        Self { goals, deadlines, throttled, all_due: false, shared_version, skew, shared_budget: None, arrivals, jobs }
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
@@ -71,9 +71,9 @@ impl Watches {
     }
 
     pub(super) fn review(&mut self, state: &mut State, touched: &BTreeSet<GoalId>) {
-        // A new daemon-wide budget has to learn which goals want a share of it.
-        let has_budget = state.kernel.shared().budget().is_some();
-        let all = (std::mem::replace(&mut self.has_shared_budget, has_budget) != has_budget).then(|| state.goal_ids());
+        // A new daemon-wide budget has to learn which goals want a share of it, and may pause them all.
+        let budget = state.kernel.shared().budget().cloned();
+        let all = (std::mem::replace(&mut self.shared_budget, budget.clone()) != budget).then(|| state.goal_ids());
         for goal in touched.iter().chain(all.iter().flatten()) {
             self.review_goal(state, goal);
         }

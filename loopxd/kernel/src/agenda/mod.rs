@@ -146,7 +146,10 @@ impl View<'_> {
         if ended || goal.is_damaged() {
             return agenda;
         }
-        agenda.wake(goal.turns.values().filter(|turn| turn.filed.is_none()).map(|turn| turn.expires_at));
+        for (agent, turn) in goal.turns.iter().filter(|(_, turn)| turn.filed.is_none()) {
+            // A daemon-wide limit of 0 pauses the goal with no command of its own to stop its hosts.
+            agenda.wake([if turn.supervised && self.pause(agent).is_some() { now } else { turn.expires_at }]);
+        }
         agenda.wake(goal.next_timer().into_iter().chain(goal.idle_at()));
         if !self.outside.project_present {
             agenda.wake([now + HEALTH_RECHECK]);
