@@ -3,7 +3,7 @@
 use loopx_proto::{Actor, AgentId, CardId, Dur, Ending, Failure, FailureKind, GatePurpose, NoticeKind, Time, Verdict};
 
 use crate::{
-    Event, Goal, Tx, calendar,
+    Event, Goal, Tx, View, calendar,
     state::{Closing, Cover, Life, Shelf, Spec, Turn},
     text,
 };
@@ -25,13 +25,14 @@ impl Tx<'_> {
             if !self.goal().is_closing() {
                 self.ask_to_start();
                 self.apply_brakes();
-                self.give_notices();
+                self.tell_of_spent_budget();
             } else if self.view().closing_verification().is_none()
                 && self.goal().landings.is_empty()
                 && self.outside.project_present
             {
                 self.close_goal();
             }
+            self.tell_of_idleness();
         }
         self.charge_shared();
         self.by = by;
@@ -139,7 +140,7 @@ impl Tx<'_> {
         }
     }
 
-    fn give_notices(&mut self) {
+    fn tell_of_spent_budget(&mut self) {
         let (view, now) = (self.view(), self.now());
         let goal = view.goal;
         // A rolling window frees one turn at a time. One notice a window is enough.
@@ -148,25 +149,29 @@ impl Tx<'_> {
             view.own_budget_lifts_at()
                 .or_else(|| view.shared_budget_lifts_at().filter(|_| view.wants_turns() == Ok(true)))
         });
-        let idle = goal
-            .idle_at()
-            .is_some_and(|idle| idle <= now)
-            .then(|| format!("No turn has run for {}: {}.", goal.charter.policy.idle_notice, view.why_idle()));
         if let Some(lifts) = spent.flatten() {
             self.tell_owner(NoticeKind::BudgetSpent, None, format!("The budget is spent. Work can go on at {lifts}."));
         }
-        if let Some(text) = idle {
+    }
+
+    fn tell_of_idleness(&mut self) {
+        let view = self.view();
+        if view.idle_at().is_some_and(|idle| idle <= self.now()) {
+            let text = format!("No turn has run for {}: {}.", view.goal.charter.policy.idle_notice, view.why_idle());
             self.tell_owner(NoticeKind::Idle, None, text);
         }
     }
 }
 
-impl Goal {
+impl View<'_> {
     /// When the owner is to be told that nothing is happening.
     pub(crate) fn idle_at(&self) -> Option<Time> {
-        let after = self.charter.policy.idle_notice;
-        let watched = after != Dur::ZERO && !self.told.idle && self.paused_by != Some(Actor::Owner);
-        (watched && self.turns.is_empty() && !self.is_closing()).then(|| self.active_at + after)
+        let (goal, after) = (self.goal, self.goal.charter.policy.idle_notice);
+        let watched = goal.life == Life::Open && after != Dur::ZERO && !goal.told.idle;
+        // No lease ends a check that a pause or a missing directory has put off.
+        let is_busy = |(agent, turn): (_, &Turn)| turn.filed.is_none() || self.is_healthy() && self.pause(agent).is_none();
+        let busy = goal.turns.iter().any(is_busy) || goal.is_closing() && self.is_healthy() && self.goal_pause().is_none();
+        (watched && !busy && goal.paused_by != Some(Actor::Owner)).then(|| goal.active_at + after)
     }
 }
 

@@ -150,7 +150,7 @@ impl View<'_> {
             // A daemon-wide limit of 0 pauses the goal with no command of its own to stop its hosts.
             agenda.wake([if turn.supervised && self.pause(agent).is_some() { now } else { turn.expires_at }]);
         }
-        agenda.wake(goal.next_timer().into_iter().chain(goal.idle_at()));
+        agenda.wake(goal.next_timer().into_iter().chain(self.idle_at()));
         if !self.outside.project_present {
             agenda.wake([now + HEALTH_RECHECK]);
             return agenda;
