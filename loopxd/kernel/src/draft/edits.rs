@@ -27,7 +27,7 @@ impl Draft<'_> {
         &mut self,
         id: CardId,
         old: &Terms,
-        terms: Terms,
+        mut terms: Terms,
         text: Option<String>,
         priority: Option<u8>,
     ) {
@@ -35,6 +35,7 @@ impl Draft<'_> {
         if check_changed {
             self.stop_asking_about(id);
         }
+        self.forget_withdrawn(&mut terms);
         if terms.after != old.after {
             self.edges.insert(id, terms.after.clone());
         }
@@ -92,6 +93,7 @@ impl Draft<'_> {
         if terms.check != old.check {
             self.stop_asking_about(card.id);
         }
+        self.forget_withdrawn(&mut terms);
 
         let id = self.next_id();
         self.edges.insert(card.id, vec![id]);

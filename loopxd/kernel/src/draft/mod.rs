@@ -148,6 +148,12 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// A todo does not go on waiting for a question about itself that this draft withdraws. Another takes its place.
+    fn forget_withdrawn(&self, terms: &mut Terms) {
+        let withdrawn = |id| self.events.iter().any(|it| matches!(it, Event::CardClosed { id: gate, .. } if *gate == id));
+        terms.after.retain(|&id| !withdrawn(id));
+    }
+
     pub(crate) fn command(&self, field: &str, argv: Argv) -> Result<Check> {
         validate::command(field, &argv)?;
         let trust = match self.author {
