@@ -198,7 +198,8 @@ impl<S: Log> Engine<S> {
             }
         };
         self.failure.take_if(|_| !pauses);
-        if is_shared {
+        // What was due in a goal that has only now been read back is due again, and comes before any write.
+        if is_shared || !self.batch.touched.is_empty() {
             self.review();
         }
         if intent == Intent::Write {

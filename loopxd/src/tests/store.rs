@@ -67,6 +67,19 @@ async fn a_failed_commit_is_an_error_that_nobody_sees_the_effect_of() {
 }
 
 #[tokio::test]
+async fn a_lease_that_ran_out_while_the_store_was_away_takes_no_receipt() {
+    let mut world = World::new().await;
+    goal(&mut world, "g").await;
+    let turn = world.call(Actor::Agent, "claim", json!({"goal": "g", "agent": "a1", "lease": "1m"})).await;
+    // The expiry cannot be committed, nor the goal read back.
+    world.daemon.store.execute("ALTER TABLE events RENAME TO away").await;
+    world.pass(Dur::minutes(2)).await;
+    world.daemon.store.execute("ALTER TABLE away RENAME TO events").await;
+    let late = json!({"turn": turn["turn"]["id"], "outcome": "failed"});
+    assert_eq!(world.call(Actor::Agent, "submitReceipt", late).await["error"], "turn_expired");
+}
+
+#[tokio::test]
 async fn a_damaged_goal_is_quarantined_and_the_others_run() {
     for damage in [
         "UPDATE events SET record = replace(record, 'Parse', 'Purse') WHERE stream = 'bad'",
