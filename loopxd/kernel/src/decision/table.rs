@@ -164,9 +164,12 @@ fn peer_has_work(asker: &Asker<'_>) -> Option<Hit> {
         let mut open = goal.index.ready.iter().filter(|(audience, _)| goal.pool_has_room(audience.pool.as_ref()));
         open.any(|(audience, lanes)| asker.peers(audience).any(|has| lanes.best(has, &|_| true).is_some()))
     };
-    let recovers = !goal.shelf(Shelf::Standing(Standing::Unsettled)).is_empty()
-        && asker.peers(&Audience::default()).next().is_some();
-    (!goal.turns.is_empty() || recovers || runnable())
+    let recovers = |id: &CardId| {
+        let card = &goal.cards[id];
+        let needs = card.terms().map_or(&[][..], |terms| &terms.capabilities);
+        asker.peers(&Audience::of(card)).any(|has| needs.iter().all(|need| has.contains(need)))
+    };
+    (!goal.turns.is_empty() || goal.shelf(Shelf::Standing(Standing::Unsettled)).iter().any(recovers) || runnable())
         .then(|| Hit::Wait(Reason::PeerHasWork, until(ResumeWhen::PeerFinished)))
 }
 
