@@ -169,8 +169,10 @@ impl View<'_> {
         let (goal, after) = (self.goal, self.goal.charter.policy.idle_notice);
         let watched = goal.life == Life::Open && after != Dur::ZERO && !goal.told.idle;
         // No lease ends a check that a pause or a missing directory has put off.
-        let is_busy = |(agent, turn): (_, &Turn)| turn.filed.is_none() || self.is_healthy() && self.pause(agent).is_none();
-        let busy = goal.turns.iter().any(is_busy) || goal.is_closing() && self.is_healthy() && self.goal_pause().is_none();
+        let is_busy =
+            |(agent, turn): (_, &Turn)| turn.filed.is_none() || self.is_healthy() && self.pause(agent).is_none();
+        let busy =
+            goal.turns.iter().any(is_busy) || goal.is_closing() && self.is_healthy() && self.goal_pause().is_none();
         (watched && !busy && goal.paused_by != Some(Actor::Owner)).then(|| goal.active_at + after)
     }
 }

@@ -8,6 +8,8 @@ mod db;
 mod facts;
 mod interface;
 mod log;
+#[cfg(test)]
+mod memory;
 mod outbox;
 mod postgres;
 mod rows;
@@ -19,6 +21,8 @@ pub(crate) use bulk::{Bulk, Entry, Frozen};
 use db::{Db, Origin, Row, Sql};
 pub(crate) use interface::{Entered, Intent, Loaded, Log, News};
 use loopx_proto::{ErrorCode, Refusal};
+#[cfg(test)]
+pub(crate) use memory::{Fault, Memory};
 pub(crate) use outbox::Letter;
 pub(crate) use postgres::{Address, Presence, Renewal};
 pub(crate) use rows::{Request, Rows};

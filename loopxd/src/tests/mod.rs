@@ -2,8 +2,8 @@
 
 mod backend;
 mod facts;
-mod property;
 mod rows;
+mod sim;
 mod store;
 mod transcript;
 mod world;

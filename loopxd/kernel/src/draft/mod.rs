@@ -150,7 +150,8 @@ impl<'a> Draft<'a> {
 
     /// A todo does not go on waiting for a question about itself that this draft withdraws. Another takes its place.
     fn forget_withdrawn(&self, terms: &mut Terms) {
-        let withdrawn = |id| self.events.iter().any(|it| matches!(it, Event::CardClosed { id: gate, .. } if *gate == id));
+        let withdrawn =
+            |id| self.events.iter().any(|it| matches!(it, Event::CardClosed { id: gate, .. } if *gate == id));
         terms.after.retain(|&id| !withdrawn(id));
     }
 
