@@ -210,7 +210,8 @@ impl<S: Log> Engine<S> {
         if !self.restarted && self.restart().await.is_err() {
             return (known, Ok(()));
         }
-        if is_shared {
+        // What was due in a goal that has only now been read back is due again, and comes before any write.
+        if is_shared || !self.batch.touched.is_empty() {
             self.review();
         }
         if intent == Intent::Write {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use loopx_kernel::{Agenda, Job, View};
-use loopx_proto::{GoalId, Refusal, Time};
+use loopx_proto::{Budget, Dur, GoalId, Refusal, Time};
 use tokio::sync::mpsc;
 
 use super::State;
@@ -32,15 +32,16 @@ pub(super) struct Watches {
     /// Which machines are up has changed, or the whole log has, so every goal has to settle again.
     all_due: bool,
     shared_version: u64,
-    has_shared_budget: bool,
+    skew: Dur,
+    shared_budget: Option<Budget>,
     arrivals: Vec<(GoalId, Box<dyn Waiter>)>,
     jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>,
 }
 
 impl Watches {
     pub(super) fn new(jobs: mpsc::UnboundedSender<(GoalId, Vec<Job>)>) -> Self {
-        let (goals, deadlines, throttled, shared_version, arrivals) = Default::default();
-        Self { goals, deadlines, throttled, all_due: false, shared_version, has_shared_budget: false, arrivals, jobs }
+        let (goals, deadlines, throttled, shared_version, skew, arrivals) = Default::default();
+        Self { goals, deadlines, throttled, all_due: false, shared_version, skew, shared_budget: None, arrivals, jobs }
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
@@ -70,14 +71,16 @@ impl Watches {
     }
 
     pub(super) fn review(&mut self, state: &mut State, touched: &BTreeSet<GoalId>) {
-        // A new daemon-wide budget has to learn which goals want a share of it.
-        let has_budget = state.kernel.shared().budget().is_some();
-        let all = (std::mem::replace(&mut self.has_shared_budget, has_budget) != has_budget).then(|| state.goal_ids());
+        // A new daemon-wide budget has to learn which goals want a share of it, and may pause them all.
+        let budget = state.kernel.shared().budget().cloned();
+        let all = (std::mem::replace(&mut self.shared_budget, budget.clone()) != budget).then(|| state.goal_ids());
         for goal in touched.iter().chain(all.iter().flatten()) {
             self.review_goal(state, goal);
         }
         let version = state.kernel.shared().version();
-        if std::mem::replace(&mut self.shared_version, version) != version {
+        // Working hours are read on the wall clock, so a step of that may have moved their start.
+        let stepped = std::mem::replace(&mut self.skew, state.now.skew).0.abs_diff(state.now.skew.0) >= 1_000;
+        if std::mem::replace(&mut self.shared_version, version) != version || stepped {
             for goal in self.throttled.clone() {
                 self.review_goal(state, &goal);
             }

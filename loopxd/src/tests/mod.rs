@@ -3,8 +3,8 @@
 mod backend;
 mod facts;
 mod fixtures;
-mod property;
 mod rows;
+mod sim;
 mod store;
 mod transcript;
 mod world;
