@@ -9,7 +9,7 @@ use std::{
 use loopx_kernel::redact;
 use loopx_proto::{AgentId, GetTranscript, Transcript, TurnId};
 
-use crate::private;
+use crate::{private, process::Stream};
 
 const SIZE: u64 = 8 << 20;
 const LONGEST_KEY: usize = 16 << 10;
@@ -21,8 +21,9 @@ const PART: u64 = 256 << 10;
 pub(crate) struct Writer {
     file: Option<File>,
     room: u64,
-    /// Output that may be the start of a credential, which can be known only when it is whole.
-    held: Vec<u8>,
+    /// Output that may be the start of a credential, which can be known only when it is whole. Each stream has its
+    /// own, or what the other printed meanwhile could land inside one.
+    held: [Vec<u8>; 2],
 }
 
 impl Writer {
@@ -37,24 +38,24 @@ impl Writer {
         Self {
             file: file.inspect_err(|error| tracing::warn!(%turn, %error, "cannot keep a transcript")).ok(),
             room: SIZE,
-            held: Vec::new(),
+            held: Default::default(),
         }
     }
 
-    pub(crate) fn write(&mut self, bytes: &[u8]) {
-        self.held.extend(bytes.iter().filter(|_| self.file.is_some()));
-        let lines = self.held.iter().rposition(|&byte| matches!(byte, b'\n' | b'\r')).map_or(0, |end| end + 1);
-        let last = |mark: &[u8]| self.held[..lines].windows(mark.len()).rposition(|window| window == mark);
+    pub(crate) fn write(&mut self, stream: Stream, bytes: &[u8]) {
+        let held = &mut self.held[stream as usize];
+        held.extend(bytes.iter().filter(|_| self.file.is_some()));
+        let lines = held.iter().rposition(|&byte| matches!(byte, b'\n' | b'\r')).map_or(0, |end| end + 1);
+        let last = |mark: &[u8]| held[..lines].windows(mark.len()).rposition(|window| window == mark);
         let open_key =
             last(b"-----BEGIN").filter(|&start| Some(start) > last(b"-----END") && lines - start < LONGEST_KEY);
-        self.release(if self.held.len() - lines > LONGEST_LINE { self.held.len() } else { open_key.unwrap_or(lines) });
+        let length = if held.len() - lines > LONGEST_LINE { held.len() } else { open_key.unwrap_or(lines) };
+        let released: Vec<_> = held.drain(..length).collect();
+        self.release(&released);
     }
 
-    fn release(&mut self, length: usize) {
-        let text = String::from_utf8_lossy(&self.held[..length]);
-        let safe = redact(&text).into_owned();
-        self.held.drain(..length);
-        self.keep(safe.as_bytes());
+    fn release(&mut self, bytes: &[u8]) {
+        self.keep(redact(&String::from_utf8_lossy(bytes)).as_bytes());
     }
 
     fn keep(&mut self, bytes: &[u8]) {
@@ -71,7 +72,7 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.release(self.held.len());
+        std::mem::take(&mut self.held).iter().for_each(|rest| self.release(rest));
     }
 }
 
@@ -125,7 +126,7 @@ mod tests {
         );
 
         let mut writer = Writer::create(Ok(directory.path().to_owned()), &turn(200), &"a1".parse().unwrap());
-        (0..10).for_each(|_| writer.write("€".repeat(1 << 20).as_bytes()));
+        (0..10).for_each(|_| writer.write(Stream::Out, "€".repeat(1 << 20).as_bytes()));
         let (mut text, mut offset) = (String::new(), None);
         while !text.ends_with("kept.]\n") {
             let part =
@@ -143,11 +144,25 @@ mod tests {
         loopx_fuzz::fuzz(200, |fuzzer| {
             let output = [fuzzer.bytes(&seeds), format!(" ghp_{token} é ").into(), fuzzer.bytes(&seeds)].concat();
             let mut writer = Writer::create(Ok(directory.path().to_owned()), &turn, &"a1".parse().unwrap());
-            output.chunks(fuzzer.rng.usize(1..50).max(output.len() / 50)).for_each(|piece| writer.write(piece));
+            output
+                .chunks(fuzzer.rng.usize(1..50).max(output.len() / 50))
+                .for_each(|piece| writer.write(Stream::Out, piece));
             drop(writer);
             let whole = GetTranscript { goal: turn.goal.clone(), turn: None, agent: None, offset: None };
             let kept = read(directory.path(), whole).unwrap().text;
             assert_eq!(kept, String::from_utf8_lossy(&output).replace(&format!("ghp_{token}"), "[redacted]"));
         });
+    }
+
+    #[test]
+    fn a_credential_is_redacted_though_the_other_stream_printed_in_its_middle() {
+        let (directory, turn) = (tempfile::tempdir().unwrap(), "g@1".parse().unwrap());
+        let mut writer = Writer::create(Ok(directory.path().to_owned()), &turn, &"a1".parse().unwrap());
+        writer.write(Stream::Out, b"token ghp_0123456789");
+        writer.write(Stream::Err, b"a warning\n");
+        writer.write(Stream::Out, b"abcdefghijKLMNOPQRSTuvwxyz\n");
+        drop(writer);
+        let kept = fs::read_to_string(directory.path().join("1.a1.log")).unwrap();
+        assert!(kept.starts_with("a warning\ntoken ") && !kept.contains("0123") && !kept.contains("KLMN"), "{kept}");
     }
 }

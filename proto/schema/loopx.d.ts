@@ -714,6 +714,10 @@ export type Change = ({
   kind: "machine_left";
   machine: MachineId;
 } | {
+  kind: "directory_checked";
+  machine: MachineId;
+  present: boolean;
+} | {
   kind: "runner_changed";
   machine: MachineId;
 } | {
@@ -869,6 +873,10 @@ export type Change = ({
   text: string;
 } | {
   kind: "facts_located";
+  project: string;
+  project_id: string;
+} | {
+  kind: "facts_unlocated";
   project: string;
   project_id: string;
 } | {
@@ -1836,6 +1844,7 @@ export type JoinGoal = {
 
 /** A machine that has joined a goal. */
 export type JoinedMachine = {
+  directory_gone: boolean;
   machine: MachineId;
   /** The project's directory there. */
   project: string;
@@ -2003,7 +2012,7 @@ export type Liveness = "live" | "stopped" | "quiet" | "manual";
 
 export type Machine = {
   machine: MachineId;
-  /** It is the one that delivers notifications. */
+  /** It delivers notifications. Of several, the first in the list does, and the next if that fails. */
   notifies: boolean;
   /** When it came up, or else when its lease ran out. */
   since: Time;

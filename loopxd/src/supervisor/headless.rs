@@ -147,7 +147,7 @@ fn remember(file: &Path, conversation: &Conversation) {
 async fn listen(stint: &Stint<'_>, client: &dyn Client, spec: &Spec, began: impl Fn(&str) + Sync) -> (Ran, Heard) {
     let state = Mutex::new((Heard::default(), Vec::new()));
     let hear = |stream, bytes: &[u8]| {
-        let (Stream::Out, Ok(mut state)) = (stream, state.lock()) else { return stint.transcribe(bytes) };
+        let (Stream::Out, Ok(mut state)) = (stream, state.lock()) else { return stint.transcribe(stream, bytes) };
         let (heard, line) = &mut *state;
         for part in bytes.split_inclusive(|&byte| byte == b'\n') {
             line.extend(part.iter().take(LONGEST_EVENT.saturating_sub(line.len())));
@@ -156,7 +156,7 @@ async fn listen(stint: &Stint<'_>, client: &dyn Client, spec: &Spec, began: impl
                 let shown = heard.line(client, &std::mem::take(line), spec.env.as_ref());
                 heard.conversation.iter().filter(|_| !known).for_each(|id| began(id));
                 if !shown.trim().is_empty() {
-                    stint.transcribe(format!("{}\n", shown.trim_end()).as_bytes());
+                    stint.transcribe(stream, format!("{}\n", shown.trim_end()).as_bytes());
                 }
             }
         }

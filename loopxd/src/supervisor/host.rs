@@ -52,8 +52,8 @@ pub(super) struct Stint<'a> {
 }
 
 impl Stint<'_> {
-    pub(super) fn transcribe(&self, bytes: &[u8]) {
-        self.transcript.lock().iter_mut().for_each(|transcript| transcript.write(bytes));
+    pub(super) fn transcribe(&self, stream: Stream, bytes: &[u8]) {
+        self.transcript.lock().iter_mut().for_each(|transcript| transcript.write(stream, bytes));
     }
 
     /// Returns when the turn has ended or reported, or the daemon is stopping.
@@ -184,7 +184,7 @@ impl Runner {
         let Host::Command { argv } = host else { return self.run_client(stint, host, spec).await };
 
         let spec = Spec { argv: argv.clone(), input: crate::store::to_json(envelope) + "\n", ..spec };
-        Ok(read_command(&stint.run(&spec, limits::LINE, &|_: Stream, bytes: &[u8]| stint.transcribe(bytes)).await))
+        Ok(read_command(&stint.run(&spec, limits::LINE, &|stream, bytes: &[u8]| stint.transcribe(stream, bytes)).await))
     }
 
     /// Keeps the machine from idle sleep for as long as this is polled.
