@@ -321,8 +321,12 @@ impl<'a> Oracle<'a> {
 
     /// Its weight if it runs or could, and otherwise 0.
     pub(super) fn claim_on_shared_budget(&self) -> u64 {
-        let could_run = |agent| {
-            self.first_row(Asker::from(agent)).state == QuotaState::Eligible && self.throttle(agent, None).is_none()
+        // No host starts in a goal that no machine runs.
+        let has_runner = self.model.up.is_empty() || self.goal.runner.iter().any(|it| self.model.serves(it, self.goal));
+        let could_run = |agent: &AgentId| {
+            (has_runner || self.goal.agents[agent].profile.host.is_none())
+                && self.first_row(Asker::from(agent)).state == QuotaState::Eligible
+                && self.throttle(agent, None).is_none()
         };
         let runs = !self.goal.turns.is_empty() && !self.model.homeless.contains(self.id);
         u64::from(self.goal.charter.policy.weight) * u64::from(runs || self.goal.agents.keys().any(could_run))

@@ -28,7 +28,7 @@ pub(super) fn check(model: &Model, id: &GoalId, record: &Record<Event>, now: Now
         | Event::Steered {} => assert_eq!(by, Actor::Owner, "an agent did what only the owner may"),
         Event::MachineJoined { .. } => assert_eq!(by, Actor::Owner, "a machine joined without its owner"),
         Event::RunnerChanged { machine } => {
-            let vacant = goal.runner.as_ref().is_none_or(|runner| !model.serves(runner, goal));
+            let vacant = goal.runner.as_ref().is_none_or(|runner| runner == machine || !model.serves(runner, goal));
             assert!(
                 model.serves(machine, goal) && (vacant || by == Actor::Owner),
                 "a machine took a goal from another"
