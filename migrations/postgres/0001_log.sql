@@ -132,17 +132,20 @@ BEGIN
 END $$;
 
 -- Starts a write that was decided on the log as it stood at `expected`. The lock now lasts until the commit, and after
--- it only with `stay`. The other daemons hear of it when it commits.
-CREATE FUNCTION seize(lock_key bigint, expected bigint, expected_generation bigint, stay boolean, writer text)
+-- it only with `stay`.
+CREATE FUNCTION seize(lock_key bigint, expected bigint, expected_generation bigint, stay boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM pg_advisory_xact_lock(lock_key), pg_notify('loopx', writer), CASE WHEN NOT stay THEN leave() END;
+    PERFORM pg_advisory_xact_lock(lock_key),  CASE WHEN NOT stay THEN leave() END;
     PERFORM FROM rewrites
     WHERE generation(count) = expected_generation AND (SELECT coalesce(max(cursor), 0) FROM events) = expected;
     IF NOT FOUND THEN
         RAISE serialization_failure USING MESSAGE = 'another daemon wrote first';
     END IF;
 END $$;
+
+-- Tells the other daemons that one has written. If it dies first, they find out at their next look.
+CREATE FUNCTION announce(writer text) RETURNS void LANGUAGE sql RETURN pg_notify('loopx', writer);
 
 CREATE FUNCTION append(
     cursors bigint[], streams text[], revisions bigint[], formats bigint[], checksums bigint[], records text[],

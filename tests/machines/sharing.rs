@@ -55,8 +55,9 @@ fn an_approval_on_one_wakes_a_waiter_and_a_subscriber_on_the_others_even_without
         waiter.send(request("wait", json!({"goal": "g", "agent": "a1", "timeout": "1h"})));
         assert_eq!(waiter.ok("shouldRun", json!({"goal": "g", "agent": "a1"}))["reason"], "gate_open");
         if !notified {
-            let seize = &server.sql("SELECT pg_get_functiondef('seize'::regproc)")[0];
-            server.sql(&seize.replace("pg_notify('loopx'", "pg_notify('nobody'"));
+            let announce = &server.sql("SELECT pg_get_functiondef('announce'::regproc)")[0];
+            assert!(announce.contains("'loopx'"));
+            server.sql(&announce.replace("'loopx'", "'nobody'"));
         }
         owner.ok("resolveGate", json!({"goal": "g", "gate": gate, "decision": "approve"}));
         assert_eq!(waiter.receive()["result"]["route"], "deliver");

@@ -221,7 +221,9 @@ impl Store {
         if let (Ok(_), Some(sharing)) = (&done, &self.sharing) {
             done = sharing.count_rewrite(&mut bulk.0).await.map_err(E::from).and(done);
         }
-        bulk.end(done).await
+        let done = bulk.end(done).await;
+        self.sharing.iter().for_each(|sharing| sharing.written.notify_one());
+        done
     }
 
     pub(crate) async fn first_cursor(&self, stream: &str) -> Result<u64> {

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use loopx_proto::{Dur, Machine, Time, VERSION};
 use sqlx::postgres::{PgListener, PgPoolOptions};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{CONNECTING, Sharing};
 use crate::store::{
@@ -13,8 +14,11 @@ use crate::store::{
 
 /// A machine that has been gone for this long is forgotten.
 const REMEMBERED: Dur = Dur::hours(7 * 24);
-/// A connection that only listens cannot tell silence from a broken network, so it asks after this much.
+/// A connection that only listens cannot tell silence from a broken network, so it speaks after this much.
 const SILENCE: Duration = Duration::from_secs(60);
+
+/// Each makes every other daemon read the log, so a busy one tells them of several writes at once.
+const ANNOUNCEMENTS_APART: Duration = Duration::from_millis(5);
 
 /// One daemon's row, on a connection of its own, so that no other query delays a renewal.
 pub(crate) struct Presence {
@@ -98,7 +102,8 @@ impl Store {
         self.read(sql!(query)).await?.iter().enumerate().map(machine).collect()
     }
 
-    /// Calls `heard` when another daemon has written, and once it has begun to listen. Returns when it stops to.
+    /// Announces this daemon's writes. Calls `heard` when another has written, and once it has begun to listen. Returns
+    /// when its connection is lost.
     pub(crate) async fn listen(&self, heard: impl Fn()) -> Result<()> {
         let (Origin::Postgres(options), Some(sharing)) = (&self.origin, &self.sharing) else { return Ok(()) };
         let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
@@ -107,14 +112,23 @@ impl Store {
         listener.eager_reconnect(false);
         within(CONNECTING, listener.listen("loopx")).await?;
         heard();
+        let mut quiet_until = Instant::now();
         loop {
-            match tokio::time::timeout(SILENCE, listener.try_recv()).await {
-                Ok(notification) => match notification? {
+            let has_written = async {
+                sleep_until(quiet_until).await;
+                let _ = timeout(SILENCE, sharing.written.notified()).await;
+            };
+            tokio::select! {
+                notification = listener.try_recv() => match notification? {
                     Some(written) if written.payload() == sharing.machine.as_str() => {}
                     Some(_) => heard(),
                     None => return Ok(()),
                 },
-                Err(_) => _ = within(CONNECTING, sqlx::raw_sql("SELECT 1").execute(&mut listener)).await?,
+                () = has_written => {
+                    let announce = sqlx::query("SELECT announce($1)").bind(sharing.machine.as_str());
+                    within(CONNECTING, announce.execute(&mut listener)).await?;
+                    quiet_until = Instant::now() + ANNOUNCEMENTS_APART;
+                }
             }
         }
     }

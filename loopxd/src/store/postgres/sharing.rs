@@ -6,6 +6,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use loopx_proto::{Dur, MachineId, Time};
+use tokio::sync::Notify;
 
 use super::{Address, schema};
 use crate::store::{
@@ -23,6 +24,8 @@ pub(in crate::store) struct Sharing {
     pub(super) lease: Dur,
     lock_key: i64,
     position: Mutex<Position>,
+    /// Signalled when there is a write that the other daemons have not been told of.
+    pub(in crate::store) written: Notify,
 }
 
 /// What the next write expects of the log.
@@ -35,7 +38,7 @@ struct Position {
 
 impl Sharing {
     pub(super) fn new(address: &Address, machine: MachineId, lease: Dur, lock_key: i64) -> Self {
-        Self { machine, name: address.to_string(), lease, lock_key, position: Mutex::default() }
+        Self { machine, name: address.to_string(), lease, lock_key, position: Mutex::default(), written: Notify::new() }
     }
 
     fn position(&self) -> MutexGuard<'_, Position> {
@@ -95,20 +98,20 @@ impl Sharing {
         self.position().locked = false;
     }
 
-    fn expectation(&self, stay: bool) -> [Argument<'_>; 5] {
+    fn expectation(&self, stay: bool) -> [Argument<'_>; 4] {
         let Position { head, generation, .. } = *self.position();
-        [self.lock_key.into(), head.into(), generation.into(), u32::from(stay).into(), self.machine.as_str().into()]
+        [self.lock_key.into(), head.into(), generation.into(), u32::from(stay).into()]
     }
 
     /// The first step of a transaction that writes to the log.
     pub(in crate::store) async fn seize(&self, db: &mut Db, stay: bool) -> Result<()> {
-        db.run(Sql::new("SELECT seize($1, $2, $3, $4 = 1, $5)", self.expectation(stay).into())).await
+        db.run(Sql::new("SELECT seize($1, $2, $3, $4 = 1)", self.expectation(stay).into())).await
     }
 
     pub(in crate::store) async fn commit(&self, db: &mut Db, rows: &Rows, stay: bool) -> Result<()> {
         let query =
             "SELECT append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
-                     FROM seize($21, $22, $23, $24 = 1, $25)";
+                     FROM seize($21, $22, $23, $24 = 1)";
         db.run(Sql::new(query, columns(rows, &keys(rows)).into_iter().chain(self.expectation(stay)).collect())).await
     }
 
@@ -116,6 +119,7 @@ impl Sharing {
         let mut position = self.position();
         position.head = head.unwrap_or(position.head);
         position.locked &= stay;
+        self.written.notify_one();
     }
 
     /// Has every daemon read the whole log again.
