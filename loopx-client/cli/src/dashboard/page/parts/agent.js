@@ -32,7 +32,10 @@ export const because = (reason) => REASONS[reason] ?? words(reason);
  */
 export function activity({ turn, decision: { should_run, route, reason, resume, todo, quota } }) {
   if (turn) {
-    const detail = dotted(`for ${span(Date.now() - Date.parse(turn.started_at))}`, turn.machine && `on ${turn.machine}`);
+    const detail = dotted(
+      `for ${span(Date.now() - Date.parse(turn.started_at))}`,
+      turn.machine && `on ${turn.machine}`,
+    );
     return { tone: "busy", state: turn.checking ? "Being checked" : DOING[turn.route], detail, todo: turn.todo };
   }
   if (should_run)

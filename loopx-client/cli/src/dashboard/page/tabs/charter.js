@@ -36,7 +36,12 @@ export const charter = {
         "No follow-up": view.no_followup,
         Project: h("code", {}, view.project),
         Machines: view.machines?.map(({ machine, project, up, runs }) =>
-          h("p", {}, `${machine} ${up ? (runs ? "runs the goal" : "stands by") : "is down"}, in `, h("code", {}, project)),
+          h(
+            "p",
+            {},
+            `${machine} ${up ? (runs ? "runs the goal" : "stands by") : "is down"}, in `,
+            h("code", {}, project),
+          ),
         ),
         Branch: view.branch && h("code", {}, view.branch),
         Protected: view.protected && `${view.protected.join(", ")} (${count(view.protected_files, "file")})`,

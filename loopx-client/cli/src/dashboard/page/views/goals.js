@@ -63,7 +63,11 @@ function row(summary) {
     h(
       "div",
       {},
-      h("p.muted.small", {}, dotted(progress, count(agents.length, "agent"), summary.runs_on && `on ${summary.runs_on}`)),
+      h(
+        "p.muted.small",
+        {},
+        dotted(progress, count(agents.length, "agent"), summary.runs_on && `on ${summary.runs_on}`),
+      ),
       meter([{ tone: "good", value: cards.done }], cards.done + cards.open, progress),
     ),
   );
