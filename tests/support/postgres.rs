@@ -11,7 +11,8 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub(crate) fn new() -> Self {
-        let mut server = Self { directory: tempfile::tempdir().unwrap(), url: String::new() };
+        // Not under TMPDIR, which may be closed to the user that the server runs as.
+        let mut server = Self { directory: tempfile::tempdir_in("/tmp").unwrap(), url: String::new() };
         server.url = server.control("create").unwrap();
         server.start();
         server
