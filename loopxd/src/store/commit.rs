@@ -46,9 +46,11 @@ impl Store {
     /// Forgets the idempotency keys of writes made before `cutoff`, a few at a time so that no write waits long.
     pub(crate) async fn forget_requests(&self, cutoff: Time) -> Result<()> {
         let query = self.origin.pick([
-"DELETE FROM requests WHERE seq IN (SELECT seq FROM requests ORDER BY seq LIMIT 500) AND at < $1 RETURNING 1",
-"DELETE FROM requests WHERE seq = ANY(ARRAY(SELECT seq FROM requests ORDER BY seq LIMIT 500)) AND at < $1 RETURNING 1",
-]);
+            "DELETE FROM requests WHERE seq IN (SELECT seq FROM requests ORDER BY seq LIMIT 500)
+             AND at < $1 RETURNING 1",
+            "DELETE FROM requests WHERE seq = ANY(ARRAY(SELECT seq FROM requests ORDER BY seq LIMIT 500))
+             AND at < $1 RETURNING 1",
+        ]);
         while !self.write(sql!(query, cutoff.0)).await?.is_empty() {}
         Ok(())
     }

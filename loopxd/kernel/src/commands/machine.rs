@@ -1,6 +1,6 @@
 //! Machines joining and leaving a goal, and its work passing from one to another.
 
-use loopx_proto::{Actor, GoalId, Host, LeaveGoal, MachineId, NoticeKind, Refusal, Standing, Written, limits};
+use loopx_proto::{Actor, GoalId, LeaveGoal, MachineId, NoticeKind, Refusal, Standing, Written, limits};
 
 use crate::{
     Command, Event, Project, Result, Tx, View,
@@ -24,14 +24,10 @@ pub struct Needs {
 impl View<'_> {
     pub fn needs(&self) -> Needs {
         let goal = self.goal;
-        let program = |host: &Host| match host {
-            Host::Command { argv } => argv.first().cloned(),
-            host => host.headless().map(|(name, it)| it.program.as_deref().unwrap_or(name).to_owned()),
-        };
         let elsewhere = |machine: &MachineId| !self.is_gone(machine) && self.here() != Some(machine);
         let profiles =
             goal.agents.values().map(|it| &it.profile).filter(|it| !it.machine.as_ref().is_some_and(elsewhere));
-        let programs = profiles.filter_map(|profile| program(profile.host.as_ref()?));
+        let programs = profiles.filter_map(|profile| profile.argv()?.into_iter().next());
         Needs {
             programs: crate::draft::sorted(programs.map(|program| self.program_in(".", &program))),
             on_branch: goal.landed.clone(),

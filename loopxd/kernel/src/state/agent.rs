@@ -1,8 +1,8 @@
 //! Agents and their turns.
 
 use loopx_proto::{
-    AgentId, COMPUTER_USE, CardId, Dur, Failure, Grant, Host, Key, MachineId, Reason, Recalled, Receipt, Route, Time,
-    TurnReport, Verdict,
+    AgentId, Argv, COMPUTER_USE, CardId, Dur, Failure, Grant, Host, Key, MachineId, Reason, Recalled, Receipt, Route,
+    Time, TurnReport, Verdict,
 };
 
 use super::{Check, Digest};
@@ -22,6 +22,16 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// Its host's program, with the arguments that the owner gave.
+    pub(crate) fn argv(&self) -> Option<Argv> {
+        match self.host.as_ref()? {
+            Host::Command { argv } => Some(argv.clone()),
+            host => host
+                .headless()
+                .map(|(name, it)| [&[it.program.as_deref().unwrap_or(name).to_owned()], &it.args[..]].concat()),
+        }
+    }
+
     pub(crate) fn set_computer_use(&mut self, can: bool) {
         let others = self.capabilities.drain(..).filter(|key| key.as_str() != COMPUTER_USE);
         self.capabilities = crate::draft::sorted(others.chain(COMPUTER_USE.parse().ok().filter(|_| can)));

@@ -7,7 +7,7 @@ use std::{
 
 use loopx_proto::{
     Actor, AgentId, Argv, Budget, CardCounts, CardId, Criterion, Dur, ErrorCode, Failure, GatePurpose, GoalId, Handoff,
-    Host, Key, MachineId, Observation, Pack, Policy, Proposal, Refusal, Standing, Time, TurnId,
+    Key, MachineId, Observation, Pack, Policy, Proposal, Refusal, Standing, Time, TurnId,
 };
 
 use super::{
@@ -290,12 +290,7 @@ impl Goal {
 
     /// The first few distinct commands that the daemon may run for it without asking.
     pub fn commands_to_run(&self, limit: usize) -> Vec<Argv> {
-        let hosts = self.agents.values().filter_map(|agent| match agent.profile.host.as_ref()? {
-            Host::Command { argv } => Some(argv.clone()),
-            host => host
-                .headless()
-                .map(|(name, it)| [&[it.program.as_deref().unwrap_or(name).to_owned()], &it.args[..]].concat()),
-        });
+        let hosts = self.agents.values().filter_map(|agent| agent.profile.argv());
         let acceptance = self.charter.acceptance.iter().filter_map(|criterion| criterion.check.as_ref());
         let cards = self.cards.values().filter_map(|card| card.spec.command()).filter(|it| it.trust != Trust::Proposed);
         let providers = self.providers.values().filter(|it| it.enabled && !it.argv.is_empty()).map(|it| &it.argv);
